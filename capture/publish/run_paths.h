@@ -1,0 +1,36 @@
+// Where a run's capture and sockets go. Each function throws Error with a message for the user.
+#pragma once
+
+#include <string>
+
+namespace stepscope {
+
+// Creates the folder, private to the user, and returns its absolute path. Refuses one that exists.
+// With an empty `path`, picks a new name in the working folder from `name_hint` and the time.
+std::string create_capture_folder(const std::string& path, const std::string& name_hint);
+
+// A new 0700 folder with a path short enough for the sockets in it. The caller removes it.
+std::string create_socket_folder();
+
+// A new address in that folder for one process, which RunDirectory will list.
+std::string process_address(const std::string& socket_folder);
+
+// The address in that folder for the RunDirectory itself.
+std::string directory_address(const std::string& socket_folder);
+
+// Refuses an address that cannot be listened on, or whose binding would replace a file or a live socket.
+void check_listen_address(const std::string& address);
+
+// Notes the address in the capture folder while it exists, so that opening the folder joins the live run.
+class AdvertisedAddress {
+ public:
+  AdvertisedAddress(const std::string& capture_path, const std::string& address);
+  ~AdvertisedAddress();
+  AdvertisedAddress(const AdvertisedAddress&) = delete;
+  AdvertisedAddress& operator=(const AdvertisedAddress&) = delete;
+
+ private:
+  std::string note_path_;
+};
+
+}  // namespace stepscope

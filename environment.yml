@@ -1,0 +1,38 @@
+# Everything that Stepscope needs to build, test and lint. `./dev` installs it.
+name: stepscope
+channels:
+  - conda-forge
+dependencies:
+  # Build
+  - cxx-compiler=2.0
+  - cmake>=3.25
+  - ninja
+  - ccache
+  - pkg-config
+  # Training
+  - python=3.12
+  - pytorch-cpu=2.13
+  - torchvision=0.28
+  - numpy=2
+  # Libraries
+  - qt6-main=6.12
+  - libgl-devel
+  - zeromq=4.3
+  - cppzmq=4.11
+  - zstd=1.5
+  - flatbuffers=25
+  - libhwy=1.4
+  - xxhash=0.8
+  - cli11=2
+  - fmt
+  - nlohmann_json=3
+  - fonts-conda-forge
+  # Tests, benchmarks and linters
+  - gtest=1.18
+  - benchmark=1.9
+  - pytest
+  - pytest-xdist
+  - clang-tools=22
+  - clang-format=22
+  - ruff
+  - mypy

@@ -1,0 +1,99 @@
+// Records of detailed steps. A Detail needs only the definitions, so they can be read in any order.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "model/format/ids.h"
+
+namespace stepscope {
+
+// Stored in captures: append only. The first three are what torch.profiler calls `cpu_op`.
+enum class SpanKind : std::uint8_t {
+  Operator,
+  BackwardWrapper,  // "autograd::engine::evaluate_function: X"
+  BackwardNode,     // Its inputs are the grad_outputs.
+  Range,            // record_function and span()
+  ModuleForward,
+  ModuleBackward,  // A run of backward nodes whose forward operators ran inside the module.
+};
+
+// Each thread has a module track and an operator track, with their own depths.
+enum class Track : std::uint8_t { Modules, Operators };
+
+constexpr Track track_of(SpanKind kind) {
+  return kind == SpanKind::ModuleForward || kind == SpanKind::ModuleBackward ? Track::Modules
+                                                                             : Track::Operators;
+}
+
+// Enough to find a span without an index over IDs.
+struct SpanRef {
+  SpanId id{};
+  ThreadId thread{};
+  std::int64_t begin_ns = 0;
+  explicit operator bool() const { return id != SpanId::None; }
+  bool operator==(const SpanRef&) const = default;
+};
+
+struct SpanFlags {
+  static constexpr std::uint8_t kThrew = 1;
+  static constexpr std::uint8_t kUnfinished = 2;  // Still open when recording stopped.
+  static constexpr std::uint8_t kNonFiniteOutput = 4;
+};
+
+struct Span {
+  SpanId id{};  // The thread's ID in the top 24 bits, then a count.
+  std::int64_t begin_ns = 0;
+  std::int64_t end_ns = 0;
+  std::int64_t self_ns = 0;  // Time as the innermost open span of its track.
+  ThreadId thread{};
+  std::uint16_t depth = 0;  // Spans of one thread, track and depth never overlap.
+  SpanKind kind{};
+  std::uint8_t flags = 0;
+  StringId name{};          // None for module spans, which are named by `module`.
+  StringId schema{};        // The dispatcher's, with overload and write annotations.
+  StringId source{};        // The user's "path:line". In backward, that of the forward operator.
+  ModuleId module{};        // The innermost. In backward, that of the forward operator or of the parameter.
+  ParameterId parameter{};  // AccumulateGrad and its wrapper only.
+  SpanRef forward;          // Backward nodes and wrappers only: the operator that created the node.
+  std::uint32_t input_count = 0;
+  std::uint32_t output_count = 0;
+
+  SpanRef ref() const { return {id, thread, begin_ns}; }
+  std::int64_t duration_ns() const { return end_ns - begin_ns; }
+  bool operator==(const Span&) const = default;
+};
+
+// A tensor among a span's inputs or outputs. Other arguments are not recorded.
+struct TensorUse {
+  static constexpr std::uint8_t kInList = 1;
+  static constexpr std::uint8_t kNonFinite = 2;
+
+  TensorId tensor{};  // None without a storage, as for sparse tensors.
+  StorageId storage{};
+  std::int64_t offset = 0;     // In elements.
+  SpecId spec{};               // None for an undefined tensor, written `None`.
+  std::uint16_t position = 0;  // Of the argument or result; the members of a list share it.
+  std::uint8_t flags = 0;
+  bool operator==(const TensorUse&) const = default;
+};
+
+enum class AllocationKind : std::uint8_t { Allocated, Freed, LiveAtDetailStart };
+
+struct AllocationEvent {
+  std::int64_t time_ns = 0;
+  AllocationId id{};
+  std::uint64_t bytes = 0;
+  SpanId span{};  // The innermost open on the operator track.
+  AllocationKind kind{};
+  bool operator==(const AllocationEvent&) const = default;
+};
+
+struct Detail {
+  std::vector<Span> spans;         // In the order they ended, so each lane's are in time order.
+  std::vector<TensorUse> tensors;  // Span by span: its inputs, then its outputs.
+  std::vector<AllocationEvent> allocations;
+  bool operator==(const Detail&) const = default;
+};
+
+}  // namespace stepscope

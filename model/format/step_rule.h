@@ -1,0 +1,39 @@
+// Where steps end. The recorder uses it to switch detail and the store to number steps, so captures hold
+// only raw marks and the rule can improve later.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+
+#include "model/format/summary.h"
+
+namespace stepscope {
+
+struct StepEnd {
+  // The mark's own time, or an earlier one when the end shows only in hindsight.
+  std::int64_t time_ns = 0;
+  // The first step() call: the steps inferred until now were all part of this one.
+  bool replaces_inferred = false;
+};
+
+class StepRule {
+ public:
+  // Takes every mark of a stream in order.
+  std::optional<StepEnd> observe(const Mark& mark);
+
+ private:
+  std::optional<StepEnd> begin_optimizer(OptimizerId optimizer);
+  std::optional<StepEnd> finish_optimizer(OptimizerId optimizer, std::int64_t time_ns);
+  std::optional<StepEnd> notice_update(const Mark& mark);
+  StepEnd end_step(std::int64_t time_ns);
+
+  std::set<OptimizerId> in_use_;
+  std::set<OptimizerId> stepped_;
+  OptimizerId running_{};
+  std::int64_t last_optimizer_end_ns_ = 0;
+  std::optional<std::int64_t> last_backward_end_ns_;  // Of the open step.
+  bool user_marks_steps_ = false;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,138 @@
+// Records that every step has, detailed or light. Each list is in time order, and so are the frames.
+// A record belongs to the step whose (begin, end] holds its time.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/format/ids.h"
+#include "model/format/statistics.h"
+
+namespace stepscope {
+
+// Stored in captures: append only.
+enum class MarkKind : std::uint8_t {
+  // Phases nest only inside the optimizer's, which a closure interrupts. The inner phase owns the time.
+  DataBegin,
+  DataEnd,
+  ForwardBegin,  // subject: the outermost module.
+  ForwardEnd,
+  BackwardBegin,
+  BackwardEnd,
+  OptimizerBegin,  // subject: the optimizer, as for the next four.
+  OptimizerEnd,
+  OptimizerSkipped,  // By GradScaler. In place of Begin and End, or between them for a fused optimizer.
+  OptimizerCreated,
+  OptimizerDestroyed,
+  // Noticed at this time, with no optimizer step since the last backward. subject: 1 if noticed only at the
+  // next backward, so that the forward pass before it belongs to the new step.
+  WeightsWritten,
+  GradientsCleared,
+  UserStep,
+  DetailOn,
+  DetailOff,
+};
+
+struct Mark {
+  std::int64_t time_ns = 0;
+  MarkKind kind{};
+  std::uint32_t subject = 0;
+  bool operator==(const Mark&) const = default;
+};
+
+enum class GradientState : std::uint8_t {
+  Measured,
+  None,
+  Frozen,      // None, and the parameter does not require a gradient.
+  Unreadable,  // On a device, a tensor subclass, or not of a real floating type.
+};
+
+enum class ReadPoint : std::uint8_t {
+  OptimizerEntry,  // After clipping.
+  BackwardEnd,     // Before clipping.
+  SkippedStep,     // When GradScaler found a non-finite value; before clipping.
+};
+
+struct GradientRow {
+  ParameterId parameter{};
+  GradientState state{};
+  Statistics statistics;  // Already divided by the loss scale.
+  bool operator==(const GradientRow&) const = default;
+};
+
+// Within a step, the last reading of a parameter stands.
+struct GradientReading {
+  std::int64_t time_ns = 0;
+  ReadPoint point{};
+  double loss_scale = 1;
+  std::vector<GradientRow> rows;
+  bool operator==(const GradientReading&) const = default;
+};
+
+enum class ScalarKind : std::uint8_t {
+  Loss,            // One for each backward(), unscaled. A step's loss is their sum.
+  Logged,          // From log(name, value).
+  LiveBytes,       // Held from the CPU allocator at the end of a step.
+  PeakBytes,       // The most that was held since the previous PeakBytes.
+  GradientPassNs,  // What one gradient reading cost the training thread.
+};
+
+struct Scalar {
+  std::int64_t time_ns = 0;
+  ScalarKind kind{};
+  StringId name{};  // Logged only.
+  double value = 0;
+  bool operator==(const Scalar&) const = default;
+};
+
+// Sent at an optimizer's step when the value differs from the one last sent.
+struct Hyperparameter {
+  std::int64_t time_ns = 0;
+  OptimizerId optimizer{};
+  std::uint32_t group = 0;
+  StringId name{};
+  std::string json;  // 0.001, [0.9, 0.999], true, null or a string.
+  bool operator==(const Hyperparameter&) const = default;
+};
+
+enum class BindingRole : std::uint8_t { Value, Gradient, OptimizerState };
+
+// Which tensor a parameter, buffer, gradient or optimizer state is. Sent in detailed steps when it changes.
+struct Binding {
+  std::int64_t time_ns = 0;
+  ParameterId parameter{};
+  BindingRole role{};
+  OptimizerId optimizer{};  // OptimizerState only, as is `name`.
+  StringId name{};
+  SpecId spec{};  // None when the tensor is None.
+  TensorId tensor{};
+  StorageId storage{};
+  bool operator==(const Binding&) const = default;
+};
+
+// Records lost to full buffers during an interval.
+struct Drop {
+  std::int64_t begin_ns = 0;
+  std::int64_t end_ns = 0;
+  std::uint64_t spans = 0;
+  std::uint64_t other_records = 0;
+  bool operator==(const Drop&) const = default;
+};
+
+struct Summary {
+  std::int64_t until_ns = 0;  // The process was alive at this time.
+  bool ended = false;         // The last frame of a recording that stopped in good order.
+  // How many frames of the other kinds precede this one, so that a reader knows what it lacks.
+  std::uint64_t definition_frames = 0;
+  std::uint64_t detail_frames = 0;
+  std::vector<Mark> marks;
+  std::vector<GradientReading> gradients;
+  std::vector<Scalar> scalars;
+  std::vector<Hyperparameter> hyperparameters;
+  std::vector<Binding> bindings;
+  std::vector<Drop> drops;
+  bool operator==(const Summary&) const = default;
+};
+
+}  // namespace stepscope

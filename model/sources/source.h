@@ -1,0 +1,39 @@
+// Reads a SOURCE (a capture folder, a packed capture or a live address) on the calling thread.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stop_token>
+#include <string>
+
+#include "model/format/record_sink.h"
+
+namespace stepscope {
+
+enum class SourceState : std::uint8_t {
+  Loading,
+  Live,     // Connected to a running job.
+  Stalled,  // The job has stopped answering; still trying.
+};
+
+struct SourceProgress {
+  SourceState state = SourceState::Loading;
+  std::uint64_t bytes_done = 0;
+  std::uint64_t bytes_total = 0;  // 0 when unknown.
+  std::string capture_path;       // Where the capture is on this machine, once known.
+};
+
+struct ReadOptions {
+  // Keep reading until the run ends; the folder of a running job is then followed through its address.
+  // Otherwise return with the run so far.
+  bool follow = false;
+  std::stop_token stop;
+  // Called between frames, and about every 30 ms while waiting: the place to take a snapshot of the sink.
+  std::function<void(const SourceProgress&)> on_progress;
+};
+
+// Throws Error when nothing can be read: missing, empty, foreign, newer format, dead address.
+// Damage to part of a capture reaches the sink as a Repair.
+void read_source(const std::string& source, RecordSink& sink, const ReadOptions& options = {});
+
+}  // namespace stepscope

@@ -1,0 +1,94 @@
+// What is known of every step of one process, detailed or light.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model/format/summary.h"
+#include "model/store/append_log.h"
+#include "model/store/time_range.h"
+
+namespace stepscope {
+
+enum class Phase : std::uint8_t { Data, Forward, Backward, Optimizer };
+inline constexpr std::size_t kPhaseCount = 4;
+
+enum class StepDetail : std::uint8_t { Light, Partial, Full };
+
+struct Step {
+  // Step 0 begins with its first phase; what precedes it is set-up. Each later one begins at the last's end.
+  TimeRange time;
+  std::array<std::int64_t, kPhaseCount> phase_ns{};  // By Phase. The rest of the step is "other".
+  std::optional<double> loss;
+  std::optional<double> gradient_norm;  // Over all measured parameters.
+  std::optional<std::uint64_t> live_bytes;
+  std::optional<std::uint64_t> peak_bytes;
+  std::int64_t gradient_pass_ns = 0;  // What reading the gradients cost.
+  StepDetail detail = StepDetail::Light;
+  bool skipped = false;  // By GradScaler.
+};
+
+struct PhaseInterval {
+  TimeRange time;
+  Phase phase{};
+};
+
+struct GradientSample {
+  std::int64_t step = 0;
+  GradientState state{};
+  ReadPoint point{};
+  double loss_scale = 1;
+  Statistics statistics;
+};
+
+// `step` may be that of the step still open, which is History::steps.size().
+struct LoggedValue {
+  std::int64_t step = 0;
+  double value = 0;
+};
+
+struct HyperparameterValue {
+  std::int64_t step = 0;  // In force from this step on.
+  std::string json;
+};
+
+struct HyperparameterKey {
+  OptimizerId optimizer{};
+  std::uint32_t group = 0;
+  StringId name{};
+  auto operator<=>(const HyperparameterKey&) const = default;
+};
+
+struct BindingKey {
+  ParameterId parameter{};
+  BindingRole role{};
+  OptimizerId optimizer{};
+  StringId name{};
+  auto operator<=>(const BindingKey&) const = default;
+};
+
+// Every log is in step or time order.
+struct History {
+  AppendLog<Step> steps;  // Finished ones; the index is the number. Shrinks once if step() takes over.
+  AppendLog<PhaseInterval> phases;                                 // Never overlapping.
+  std::map<ParameterId, AppendLog<GradientSample, 64>> gradients;  // At most one for each finished step.
+  std::map<StringId, AppendLog<LoggedValue>> logged;
+  std::map<HyperparameterKey, AppendLog<HyperparameterValue, 16>> hyperparameters;
+  std::map<BindingKey, AppendLog<Binding, 16>> bindings;
+  AppendLog<TimeRange> detail_windows;          // Closed ones.
+  std::optional<std::int64_t> detail_since_ns;  // While detail is on.
+  AppendLog<Drop> drops;
+  std::uint64_t dropped_spans = 0;
+  std::optional<std::uint64_t> peak_bytes;  // Of the whole recording.
+
+  std::optional<std::int64_t> step_at(std::int64_t time_ns) const;  // Among the finished steps.
+  const GradientSample* gradient_at(ParameterId parameter, std::int64_t step) const;
+  const HyperparameterValue* hyperparameter_at(const HyperparameterKey& key, std::int64_t step) const;
+  const Binding* binding_at(const BindingKey& key, std::int64_t time_ns) const;  // The last at or before.
+  std::optional<std::int64_t> nearest_detailed_step(std::int64_t step) const;
+};
+
+}  // namespace stepscope

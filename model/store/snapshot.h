@@ -1,0 +1,56 @@
+// Everything read so far, immutable. Any thread may hold and read one without a lock.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/format/record_sink.h"
+#include "model/store/catalog.h"
+#include "model/store/history.h"
+#include "model/store/lane.h"
+#include "model/store/totals.h"
+
+namespace stepscope {
+
+enum class Availability : std::uint8_t { Ready, Loading, NotRecorded, Dropped };
+
+struct Coverage {
+  TimeRange time;
+  Availability availability{};
+};
+
+struct Process {
+  StreamId stream{};
+  ProcessInfo info;
+  TimeRange time;      // From the start of recording to the last sign of life.
+  bool ended = false;  // Stopped in good order.
+  Catalog catalog;
+  History history;
+  std::map<LaneKey, Lane> lanes;
+  Totals totals;
+
+  std::string label() const;  // "rank 1", or "pid 4242" without a rank.
+  std::optional<SpanView> find_span(const SpanRef& ref) const;
+  std::string span_name(const Span& span) const;
+
+  // Splits the part of `range` within `time` by whether its operators can be shown, in time order.
+  std::vector<Coverage> coverage(TimeRange range) const;
+};
+
+struct Snapshot {
+  // Those with a span, a step or a logged value, by rank and then by start. Unchanged ones keep their
+  // pointer.
+  std::vector<std::shared_ptr<const Process>> processes;
+  TimeRange time;               // Of all of them. Views show times from its begin.
+  std::vector<Repair> repairs;  // One of each kind.
+  bool complete = false;        // Every stream ended in good order, and nothing was lost on the way.
+
+  const Process* find(StreamId stream) const;
+};
+
+using SnapshotPtr = std::shared_ptr<const Snapshot>;
+
+}  // namespace stepscope

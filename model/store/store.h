@@ -1,0 +1,29 @@
+// The one writer: takes records on one thread and hands out snapshots.
+#pragma once
+
+#include <memory>
+
+#include "model/format/record_sink.h"
+#include "model/store/snapshot.h"
+
+namespace stepscope {
+
+class Store final : public RecordSink {
+ public:
+  Store();
+  ~Store() override;
+
+  void add(StreamId stream, Definitions definitions) override;
+  void add(StreamId stream, Summary summary) override;
+  void add(StreamId stream, Detail detail) override;
+  void add(Repair repair) override;
+
+  // The same pointer as before if nothing was added. Cheap enough to call 30 times a second.
+  SnapshotPtr snapshot();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,25 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+
+# stepscope_test(NAME SOURCES a.cpp ... LIBRARIES target ...): one GoogleTest program.
+function(stepscope_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
+  target_compile_options(${name} PRIVATE -O0)  # Halves the compile time; the code under test stays optimised.
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(model/format)
+add_subdirectory(model/store)
+add_subdirectory(model/sources)
+add_subdirectory(model/analysis)
+add_subdirectory(capture/stats)
+add_subdirectory(capture/publish)
+add_subdirectory(capture/recorder)
+add_subdirectory(bench)
+if(STEPSCOPE_VIEWER)
+  add_subdirectory(widgets)
+  add_subdirectory(app/viewer)
+endif()

@@ -1,0 +1,92 @@
+// What every view of one window shares: the latest snapshot, the selection, and the live state.
+// Views read and change it and never talk to each other. GUI thread only.
+#pragma once
+
+#include <QObject>
+#include <QString>
+
+#include <optional>
+#include <vector>
+
+#include "model/store/snapshot.h"
+
+namespace stepscope {
+
+struct Selection {
+  StreamId process{};
+  std::optional<std::int64_t> step;
+  ModuleId module{};
+  ParameterId parameter{};
+  OptimizerId optimizer{};
+  std::optional<std::uint32_t> group;
+  TensorId tensor{};
+  SpanRef span;
+  std::optional<TimeRange> range;
+  bool operator==(const Selection&) const = default;
+};
+
+class Session : public QObject {
+  Q_OBJECT
+
+ public:
+  explicit Session(QObject* parent = nullptr);
+
+  const SnapshotPtr& snapshot() const { return snapshot_; }  // Never null.
+  // While paused, the newest is kept aside until the pause ends.
+  void set_snapshot(SnapshotPtr snapshot);
+
+  // The process that the panels show: the selected one, or else the first. Null while there is none.
+  std::shared_ptr<const Process> process() const;
+  // The selected step, or else the latest.
+  std::optional<std::int64_t> current_step() const;
+
+  const Selection& selection() const { return selection_; }
+  // Each fills in what follows from its subject (a span's step, module and parameter; a parameter's module,
+  // optimizer group and, with a step, its AccumulateGrad), and adds to the back and forward history.
+  void select_process(StreamId stream);
+  void select_step(std::int64_t step);
+  void select_module(ModuleId module);
+  void select_parameter(ParameterId parameter, std::optional<std::int64_t> step = std::nullopt);
+  void select_optimizer(OptimizerId optimizer, std::optional<std::uint32_t> group = std::nullopt);
+  void select_tensor(TensorId tensor, ParameterId parameter = ParameterId::None);
+  void select_span(StreamId stream, const SpanRef& span);
+  void select_range(TimeRange range);
+  void clear_selection();
+  bool can_go_back() const;
+  bool can_go_forward() const;
+  void go_back();
+  void go_forward();
+
+  // Asks the timeline to bring the selected span, range or step into view. Ends following.
+  void reveal_selection();
+
+  bool live() const { return live_; }
+  void set_live(bool live);
+  bool following() const { return following_; }  // The timeline keeps to the newest data.
+  void set_following(bool following);
+  bool paused() const { return paused_; }  // The views stand still; recording goes on.
+  void set_paused(bool paused);
+
+  const QString& search_text() const { return search_text_; }
+  void set_search_text(const QString& text);
+
+ Q_SIGNALS:
+  void snapshot_changed();
+  void selection_changed();
+  void reveal_requested();
+  void live_state_changed();  // live, following or paused
+  void search_text_changed();
+
+ private:
+  SnapshotPtr snapshot_;
+  SnapshotPtr held_back_;
+  Selection selection_;
+  std::vector<Selection> back_;
+  std::vector<Selection> forward_;
+  QString search_text_;
+  bool live_ = false;
+  bool following_ = true;
+  bool paused_ = false;
+};
+
+}  // namespace stepscope
