@@ -1,0 +1,2 @@
+add_executable(stats_bench stats_bench.cpp)
+target_link_libraries(stats_bench PRIVATE stepscope_stats benchmark::benchmark_main)

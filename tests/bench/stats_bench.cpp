@@ -1,0 +1,74 @@
+// Tensor statistics beside a plain read of the same memory, which is the least that any pass can cost.
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "capture/stats/tensor_statistics.h"
+
+namespace stepscope {
+namespace {
+
+// The C library's search is vectorised for this processor. The values never contain the byte.
+constexpr int kAbsentByte = 0xFF;
+const void* read_plainly(Elements elements) {
+  return std::memchr(elements.data, kAbsentByte, elements.count * sizeof(float));
+}
+
+std::vector<float> random_values(std::size_t count) {
+  std::minstd_rand random(1);
+  std::vector<float> values(count);
+  for (float& value : values) value = static_cast<float>(static_cast<int>(random() % 201) - 100) / 128;
+  return values;
+}
+
+template <class Pass>
+double seconds_per_call(Pass pass, Elements elements) {
+  // Enough calls that reading the clock does not count.
+  const std::size_t calls = std::max<std::size_t>(1, 1'000'000 / elements.count);
+  const auto start = std::chrono::steady_clock::now();
+  for (std::size_t call = 0; call < calls; ++call) {
+    benchmark::DoNotOptimize(elements);
+    auto result = pass(elements);
+    benchmark::DoNotOptimize(result);
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return elapsed.count() / static_cast<double>(calls);
+}
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+// The pass and the read take turns, so that a change in the machine's load moves both.
+template <auto kPass>
+void beside_plain_read(benchmark::State& state) {
+  const std::vector<float> values = random_values(static_cast<std::size_t>(state.range(0)));
+  const Elements elements{values.data(), values.size(), FloatType::F32};
+  if (read_plainly(elements) != nullptr) state.SkipWithError("the plain read would stop early");
+  std::vector<double> ratios;
+  for ([[maybe_unused]] const auto iteration : state) {
+    const double read_s = seconds_per_call(read_plainly, elements);
+    const double pass_s = seconds_per_call(kPass, elements);
+    state.SetIterationTime(pass_s);
+    ratios.push_back(pass_s / read_s);
+  }
+  state.SetBytesProcessed(state.iterations() * state.range(0) * std::int64_t{sizeof(float)});
+  if (!ratios.empty()) state.counters["times_plain_read"] = median(ratios);
+}
+
+void configure(benchmark::Benchmark* run) {
+  run->ArgName("f32")->Arg(32)->Arg(1024)->Arg(65'536)->Arg(25'000'000)->UseManualTime()->Iterations(41);
+}
+
+BENCHMARK(beside_plain_read<measure_full>)->Name("measure_full")->Apply(configure);
+BENCHMARK(beside_plain_read<measure_light>)->Name("measure_light")->Apply(configure);
+BENCHMARK(beside_plain_read<has_non_finite>)->Name("has_non_finite")->Apply(configure);
+
+}  // namespace
+}  // namespace stepscope
