@@ -1,0 +1,16 @@
+# stepscope_qt_test(NAME SOURCES a.cpp ... LIBRARIES target ...): one QtTest program that needs no display.
+function(stepscope_qt_test name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  set_target_properties(${name} PROPERTIES AUTOMOC ON)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} Qt6::Test Qt6::Widgets)
+  target_compile_options(${name} PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT QT_QPA_PLATFORM=offscreen)
+endfunction()
+
+file(GLOB folder_lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder_list IN LISTS folder_lists)
+  cmake_path(GET folder_list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -32,7 +32,8 @@ class Session : public QObject {
   explicit Session(QObject* parent = nullptr);
 
   const SnapshotPtr& snapshot() const { return snapshot_; }  // Never null.
-  // While paused, the newest is kept aside until the pause ends.
+  // While paused, the newest is kept aside until the pause ends. Selections in processes that the
+  // snapshot lacks are forgotten.
   void set_snapshot(SnapshotPtr snapshot);
 
   // The process that the panels show: the selected one, or else the first. Null while there is none.
@@ -43,6 +44,8 @@ class Session : public QObject {
   const Selection& selection() const { return selection_; }
   // Each fills in what follows from its subject (a span's step, module and parameter; a parameter's module,
   // optimizer group and, with a step, its AccumulateGrad), and adds to the back and forward history.
+  // The selected step stays when a module, parameter, optimizer or tensor is chosen, and they stay when a
+  // step is.
   void select_process(StreamId stream);
   void select_step(std::int64_t step);
   void select_module(ModuleId module);
@@ -60,6 +63,10 @@ class Session : public QObject {
   // Asks the timeline to bring the selected span, range or step into view. Ends following.
   void reveal_selection();
 
+  // What the timeline shows; none until it has shown something.
+  const std::optional<TimeRange>& visible_range() const { return visible_range_; }
+  void set_visible_range(std::optional<TimeRange> range);
+
   bool live() const { return live_; }
   void set_live(bool live);
   bool following() const { return following_; }  // The timeline keeps to the newest data.
@@ -74,15 +81,22 @@ class Session : public QObject {
   void snapshot_changed();
   void selection_changed();
   void reveal_requested();
+  void visible_range_changed();
   void live_state_changed();  // live, following or paused
   void search_text_changed();
 
  private:
+  Selection fresh_selection() const;
+  void select(const Selection& selection);
+  void travel(std::vector<Selection>& from, std::vector<Selection>& to);
+  void show_snapshot(SnapshotPtr snapshot);
+
   SnapshotPtr snapshot_;
   SnapshotPtr held_back_;
   Selection selection_;
   std::vector<Selection> back_;
   std::vector<Selection> forward_;
+  std::optional<TimeRange> visible_range_;
   QString search_text_;
   bool live_ = false;
   bool following_ = true;

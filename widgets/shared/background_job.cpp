@@ -1,0 +1,53 @@
+#include "widgets/shared/background_job.h"
+
+namespace stepscope {
+namespace {
+
+int running_jobs = 0;
+
+}  // namespace
+
+BackgroundJob::BackgroundJob() { pool_.setMaxThreadCount(1); }
+
+BackgroundJob::~BackgroundJob() {
+  cancel();
+  pool_.waitForDone();
+  set_running(false);
+}
+
+bool BackgroundJob::any_busy() { return running_jobs > 0; }
+
+void BackgroundJob::cancel() {
+  ++wanted_number_;
+  waiting_ = nullptr;
+  stop_.request_stop();
+}
+
+void BackgroundJob::submit(Task task) {
+  waiting_ = std::move(task);
+  if (!running_) run_waiting();
+}
+
+void BackgroundJob::run_waiting() {
+  set_running(static_cast<bool>(waiting_));
+  if (!running_) return;
+  stop_ = {};
+  pool_.start(
+      [this, task = std::exchange(waiting_, nullptr), stop = stop_.get_token(), number = wanted_number_] {
+        QMetaObject::invokeMethod(
+            &receiver_, [this, number, delivery = task(stop)] { finish(number, delivery); },
+            Qt::QueuedConnection);
+      });
+}
+
+void BackgroundJob::finish(std::uint64_t number, const Delivery& delivery) {
+  run_waiting();
+  if (number == wanted_number_) delivery();
+}
+
+void BackgroundJob::set_running(bool running) {
+  running_jobs += static_cast<int>(running) - static_cast<int>(running_);
+  running_ = running;
+}
+
+}  // namespace stepscope

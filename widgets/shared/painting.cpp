@@ -1,0 +1,51 @@
+#include "widgets/shared/painting.h"
+
+#include <QApplication>
+#include <QPainter>
+
+#include <algorithm>
+#include <cmath>
+
+#include "widgets/shared/theme.h"
+
+namespace stepscope {
+
+void paint_empty_message(QPainter& painter, const QRect& area, const QString& reason, const QString& remedy) {
+  constexpr int kFlags = Qt::AlignHCenter | Qt::AlignTop | Qt::TextWordWrap;
+  constexpr int kMaxWidth = 460;
+  constexpr int kGap = 4;
+  const int width = std::clamp(area.width() - 24, 1, kMaxWidth);
+  const QRect column(area.center().x() - (width / 2), 0, width, area.height());
+  const QFont plain = QApplication::font();
+  QFont bold = plain;
+  bold.setWeight(QFont::DemiBold);
+  const int reason_height = QFontMetrics(bold).boundingRect(column, kFlags, reason).height();
+  const int remedy_height = QFontMetrics(plain).boundingRect(column, kFlags, remedy).height();
+  const int top = area.top() + std::max(0, (area.height() - reason_height - kGap - remedy_height) / 2);
+
+  painter.save();
+  painter.setFont(bold);
+  painter.setPen(theme().text);
+  painter.drawText(column.translated(0, top), kFlags, reason);
+  painter.setFont(plain);
+  painter.setPen(theme().muted_text);
+  painter.drawText(column.translated(0, top + reason_height + kGap), kFlags, remedy);
+  painter.restore();
+}
+
+void paint_hatching(QPainter& painter, const QRectF& area, const QColor& colour) {
+  painter.fillRect(area, QBrush(colour, Qt::BDiagPattern));
+}
+
+QColor with_alpha(QColor colour, float alpha) {
+  colour.setAlphaF(alpha);
+  return colour;
+}
+
+QColor blend(const QColor& from, const QColor& to, float share_of_to) {
+  return QColor::fromRgbF(std::lerp(from.redF(), to.redF(), share_of_to),
+                          std::lerp(from.greenF(), to.greenF(), share_of_to),
+                          std::lerp(from.blueF(), to.blueF(), share_of_to));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,86 @@
+// Values over steps, reduced by exact minimum, maximum and marks, so that no spike is lost.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <vector>
+
+#include "model/store/history.h"
+
+namespace stepscope {
+
+// What a series may hold in place of a value, or beside it.
+struct SeriesMarks {
+  static constexpr std::uint8_t kNonFinite = 1;
+  static constexpr std::uint8_t kZero = 2;  // Of a norm, which has no place on a logarithmic axis.
+  static constexpr std::uint8_t kNone = 4;
+  static constexpr std::uint8_t kUnreadable = 8;
+  static constexpr std::uint8_t kDetailed = 16;
+  static constexpr std::uint8_t kLight = 32;
+  static constexpr std::uint8_t kSkipped = 64;
+};
+
+// Of any number of points. Ties go to the earlier step.
+struct Extent {
+  double minimum = std::numeric_limits<double>::infinity();
+  double maximum = -std::numeric_limits<double>::infinity();
+  std::int64_t minimum_step = 0;
+  std::int64_t maximum_step = 0;
+  std::int64_t non_finite_step = 0;  // The first.
+  std::uint8_t marks = 0;
+
+  static Extent of_value(std::int64_t step, double value);
+  static Extent of_norm(std::int64_t step, double norm);
+  static Extent of_mark(std::int64_t step, std::uint8_t mark);
+
+  bool has_value() const { return minimum <= maximum; }
+  bool has(std::uint8_t mark) const { return (marks & mark) != 0; }
+  void add(const Extent& other);
+  bool operator==(const Extent&) const = default;
+};
+
+// `count` runs of `width` steps each.
+struct StepBuckets {
+  std::int64_t first_step = 0;
+  std::int64_t width = 1;
+  std::int64_t count = 0;
+
+  std::int64_t begin_of(std::int64_t bucket) const { return first_step + (bucket * width); }
+  std::int64_t end_step() const { return begin_of(count); }
+  bool operator==(const StepBuckets&) const = default;
+};
+
+// A summary tree over one log of the history. Keep it between snapshots: an update then costs only what was
+// appended, and a query the logarithm of the length.
+class Series {
+ public:
+  // `read(entry, index)` gives the Extent of one entry, with its step in `minimum_step`.
+  template <typename Log, typename Read>
+  void update(const Log& log, Read read) {
+    // The copy in `point_at_` keeps the old blocks alive, so an equal address means the same log.
+    if (size_ > log.size() || (size_ > 0 && &log[size_ - 1] != last_entry_)) levels_.clear();
+    point_at_ = [log, read](std::size_t index) { return read(log[index], index); };
+    size_ = log.size();
+    last_entry_ = log.empty() ? nullptr : &log.back();
+    summarise();
+  }
+  void update(const AppendLog<GradientSample, 64>& gradients);  // Their norms.
+
+  bool empty() const { return size_ == 0; }
+  Extent extent(std::int64_t first_step, std::int64_t end_step) const;
+  std::vector<Extent> reduce(const StepBuckets& buckets) const;
+
+ private:
+  void summarise();
+  Extent node(std::size_t level, std::size_t index) const;
+  std::size_t first_index_at(std::int64_t step, std::size_t from) const;
+  Extent fold(std::size_t begin, std::size_t end) const;
+
+  std::function<Extent(std::size_t)> point_at_;
+  std::size_t size_ = 0;
+  const void* last_entry_ = nullptr;
+  std::vector<std::vector<Extent>> levels_;  // Above the points; only complete nodes.
+};
+
+}  // namespace stepscope

@@ -1,0 +1,206 @@
+#include "widgets/shared/session.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/analysis/span_queries.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::size_t kHistoryLimit = 200;
+
+void fill_optimizer_group(const Process& process, Selection& selection) {
+  for (const auto& [id, optimizer] : process.catalog.structure->optimizers) {
+    for (std::uint32_t group = 0; group < optimizer.groups.size(); ++group) {
+      const auto& members = optimizer.groups[group];
+      if (std::ranges::find(members, selection.parameter) == members.end()) continue;
+      selection.optimizer = id;
+      selection.group = group;
+      return;
+    }
+  }
+}
+
+void fill_parameter(const Process& process, ParameterId parameter, Selection& selection) {
+  if (parameter == ParameterId::None) return;
+  selection.parameter = parameter;
+  const ParameterDefinition* definition = process.catalog.parameter(parameter);
+  if (definition && !definition->attributes.empty()) selection.module = definition->attributes.front().module;
+  fill_optimizer_group(process, selection);
+}
+
+}  // namespace
+
+Session::Session(QObject* parent) : QObject(parent), snapshot_(std::make_shared<Snapshot>()) {}
+
+void Session::set_snapshot(SnapshotPtr snapshot) {
+  if (!snapshot) snapshot = std::make_shared<Snapshot>();
+  if (paused_) {
+    held_back_ = std::move(snapshot);
+  } else {
+    show_snapshot(std::move(snapshot));
+  }
+}
+
+void Session::show_snapshot(SnapshotPtr snapshot) {
+  if (snapshot == snapshot_) return;
+  snapshot_ = std::move(snapshot);
+  const auto is_stale = [this](const Selection& selection) {
+    return selection.process == StreamId::None ? snapshot_->processes.empty()
+                                               : snapshot_->find(selection.process) == nullptr;
+  };
+  std::erase_if(back_, is_stale);
+  std::erase_if(forward_, is_stale);
+  const bool lost_selection = selection_ != Selection{} && is_stale(selection_);
+  if (lost_selection) {
+    selection_ = {};
+    back_.clear();
+  }
+  Q_EMIT snapshot_changed();
+  if (lost_selection) Q_EMIT selection_changed();
+}
+
+std::shared_ptr<const Process> Session::process() const {
+  const auto& processes = snapshot_->processes;
+  for (const auto& process : processes) {
+    if (process->stream == selection_.process) return process;
+  }
+  return processes.empty() ? nullptr : processes.front();
+}
+
+std::optional<std::int64_t> Session::current_step() const {
+  if (selection_.step) return selection_.step;
+  const auto shown = process();
+  if (!shown || shown->history.steps.empty()) return std::nullopt;
+  return static_cast<std::int64_t>(shown->history.steps.size()) - 1;
+}
+
+Selection Session::fresh_selection() const {
+  const auto shown = process();
+  return {.process = shown ? shown->stream : StreamId::None, .step = selection_.step};
+}
+
+void Session::select(const Selection& selection) {
+  if (selection == selection_) return;
+  if (back_.size() == kHistoryLimit) back_.erase(back_.begin());
+  back_.push_back(std::exchange(selection_, selection));
+  forward_.clear();
+  Q_EMIT selection_changed();
+}
+
+void Session::select_process(StreamId stream) {
+  const Process* chosen = snapshot_->find(stream);
+  if (!chosen || stream == selection_.process) return;
+  Selection next{.process = stream};
+  if (selection_.step && std::cmp_less(*selection_.step, chosen->history.steps.size())) {
+    next.step = selection_.step;
+  }
+  select(next);
+}
+
+void Session::select_step(std::int64_t step) {
+  const auto shown = process();
+  if (!shown || step < 0 || std::cmp_greater_equal(step, shown->history.steps.size())) return;
+  // What a span brought with it goes with it.
+  Selection next = selection_.span && selection_.parameter == ParameterId::None ? Selection{} : selection_;
+  next.process = shown->stream;
+  next.step = step;
+  next.span = {};
+  next.range.reset();
+  select(next);
+}
+
+void Session::select_module(ModuleId module) {
+  Selection next = fresh_selection();
+  next.module = module;
+  select(next);
+}
+
+void Session::select_parameter(ParameterId parameter, std::optional<std::int64_t> step) {
+  const auto shown = process();
+  if (!shown) return;
+  Selection next = fresh_selection();
+  fill_parameter(*shown, parameter, next);
+  if (step) {
+    next.step = step;
+    if (const auto accumulation = accumulation_of(*shown, parameter, *step)) {
+      next.span = accumulation->span.ref();
+    }
+  }
+  select(next);
+}
+
+void Session::select_optimizer(OptimizerId optimizer, std::optional<std::uint32_t> group) {
+  Selection next = fresh_selection();
+  next.optimizer = optimizer;
+  next.group = group;
+  select(next);
+}
+
+void Session::select_tensor(TensorId tensor, ParameterId parameter) {
+  const auto shown = process();
+  if (!shown) return;
+  Selection next = fresh_selection();
+  next.tensor = tensor;
+  fill_parameter(*shown, parameter, next);
+  select(next);
+}
+
+void Session::select_span(StreamId stream, const SpanRef& span) {
+  const Process* owner = snapshot_->find(stream);
+  const auto found = owner ? owner->find_span(span) : std::nullopt;
+  if (!found) return;
+  Selection next{.process = stream, .step = owner->history.step_at(span.begin_ns), .span = span};
+  fill_parameter(*owner, found->span.parameter, next);
+  if (found->span.module != ModuleId::None) next.module = found->span.module;
+  select(next);
+}
+
+void Session::select_range(TimeRange range) {
+  select({.process = fresh_selection().process, .range = range});
+}
+
+void Session::clear_selection() { select({.process = selection_.process}); }
+
+bool Session::can_go_back() const { return !back_.empty(); }
+bool Session::can_go_forward() const { return !forward_.empty(); }
+void Session::go_back() { travel(back_, forward_); }
+void Session::go_forward() { travel(forward_, back_); }
+
+void Session::travel(std::vector<Selection>& from, std::vector<Selection>& to) {
+  if (from.empty()) return;
+  to.push_back(std::exchange(selection_, from.back()));
+  from.pop_back();
+  Q_EMIT selection_changed();
+  if (selection_.span || selection_.range || selection_.step) reveal_selection();
+}
+
+void Session::reveal_selection() {
+  set_following(false);
+  Q_EMIT reveal_requested();
+}
+
+void Session::set_visible_range(std::optional<TimeRange> range) {
+  if (std::exchange(visible_range_, range) != range) Q_EMIT visible_range_changed();
+}
+
+void Session::set_live(bool live) {
+  if (std::exchange(live_, live) != live) Q_EMIT live_state_changed();
+}
+
+void Session::set_following(bool following) {
+  if (std::exchange(following_, following) != following) Q_EMIT live_state_changed();
+}
+
+void Session::set_paused(bool paused) {
+  if (std::exchange(paused_, paused) == paused) return;
+  if (!paused && held_back_) show_snapshot(std::exchange(held_back_, nullptr));
+  Q_EMIT live_state_changed();
+}
+
+void Session::set_search_text(const QString& text) {
+  if (std::exchange(search_text_, text) != text) Q_EMIT search_text_changed();
+}
+
+}  // namespace stepscope
