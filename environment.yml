@@ -33,6 +33,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - clang-tools=22
+  - clang-22  # The built-in headers, such as stddef.h, that clang-tidy needs.
   - clang-format=22
   - ruff
   - mypy
