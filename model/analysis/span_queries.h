@@ -2,6 +2,7 @@
 // GUI thread. A stopped one returns early with a partial answer.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -20,11 +21,16 @@ struct ShapeTotal {
   bool is_range = false;
   std::string inputs;  // As tensor_list_text() writes them.
   TimeTotal total;
+  std::vector<std::string> outputs;  // Each different list that these calls returned, sorted.
 };
 
 // Operators and ranges that begin in the range, by name and input shapes; with a module, those inside it.
 std::vector<ShapeTotal> totals_by_shape(const Process& process, TimeRange range,
                                         ModuleId within = ModuleId::None, std::stop_token stop = {});
+
+// Every span that begins in the range, by begin, outer before inner, while `visit` returns true.
+void for_each_in_time_order(const Process& process, TimeRange range,
+                            const std::function<bool(const SpanView&)>& visit);
 
 // "f32[16, 32], [f32[4], f32[4]], None"
 std::string tensor_list_text(const Catalog& catalog, std::span<const TensorUse> tensors);
@@ -49,7 +55,7 @@ class SpanMatcher {
 
  private:
   std::vector<bool> names_;
-  std::vector<bool> modules_;
+  std::vector<ModuleId> modules_;  // Sorted.
 };
 
 enum class SearchDirection : bool { Forward, Backward };

@@ -1,10 +1,10 @@
 // A list whose copies are cheap and stay as they were while the original grows.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <memory>
-#include <vector>
 
 namespace stepscope {
 
@@ -44,7 +44,7 @@ class AppendLog {
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  const T& operator[](std::size_t index) const { return (*blocks_)[index / kBlockSize][index % kBlockSize]; }
+  const T& operator[](std::size_t index) const { return blocks_[index / kBlockSize][index % kBlockSize]; }
   const T& front() const { return (*this)[0]; }
   const T& back() const { return (*this)[size_ - 1]; }
   Iterator begin() const { return {this, 0}; }
@@ -52,17 +52,45 @@ class AppendLog {
 
   void push_back(T value) {
     if (size_ % kBlockSize == 0) {
-      auto grown = blocks_ ? std::make_shared<Blocks>(*blocks_) : std::make_shared<Blocks>();
-      grown->push_back(std::make_shared<T[]>(kBlockSize));
-      blocks_ = std::move(grown);
+      if (block_count() == capacity_) copy_directory();
+      blocks_[block_count()] = std::make_shared<T[]>(kBlockSize);
     }
-    blocks_->back()[size_ % kBlockSize] = std::move(value);
+    blocks_[size_ / kBlockSize][size_ % kBlockSize] = std::move(value);
     ++size_;
   }
 
+  // These two leave copies as they were, at the price of a block and the directory: for rare corrections.
+  void replace(std::size_t index, T value) {
+    copy_directory();
+    copy_block(index / kBlockSize);
+    blocks_[index / kBlockSize][index % kBlockSize] = std::move(value);
+  }
+  void truncate(std::size_t size) {
+    size_ = size;
+    copy_directory();
+    if (size_ % kBlockSize != 0) copy_block(size_ / kBlockSize);
+  }
+
  private:
-  using Blocks = std::vector<std::shared_ptr<T[]>>;
-  std::shared_ptr<const Blocks> blocks_;
+  using Block = std::shared_ptr<T[]>;
+
+  std::size_t block_count() const { return (size_ + kBlockSize - 1) / kBlockSize; }
+
+  void copy_directory() {
+    capacity_ = (2 * block_count()) + 1;
+    auto copy = std::make_shared<Block[]>(capacity_);
+    std::copy_n(blocks_.get(), block_count(), copy.get());
+    blocks_ = std::move(copy);
+  }
+
+  void copy_block(std::size_t block) {
+    auto copy = std::make_shared<T[]>(kBlockSize);
+    std::copy_n(blocks_[block].get(), kBlockSize, copy.get());
+    blocks_[block] = std::move(copy);
+  }
+
+  std::shared_ptr<Block[]> blocks_;
+  std::size_t capacity_ = 0;
   std::size_t size_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/format/summary.h"
 #include "model/store/append_log.h"
@@ -88,7 +89,9 @@ struct History {
   const GradientSample* gradient_at(ParameterId parameter, std::int64_t step) const;
   const HyperparameterValue* hyperparameter_at(const HyperparameterKey& key, std::int64_t step) const;
   const Binding* binding_at(const BindingKey& key, std::int64_t time_ns) const;  // The last at or before.
+  // A Full one, the earlier of two as near; a Partial one only when none is Full.
   std::optional<std::int64_t> nearest_detailed_step(std::int64_t step) const;
+  std::vector<TimeRange> detail_within(TimeRange range) const;  // The parts with detail on, in time order.
 };
 
 }  // namespace stepscope

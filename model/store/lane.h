@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -38,13 +39,16 @@ struct LaneCell {
   ModuleId module{};
 };
 
+struct LaneNode;
+
+// Copies are cheap and stay as they were.
 class Lane {
  public:
   std::uint64_t span_count() const;
 
   // Appends cells in time order that cover every span touching `range`. A span longer than `pixel_ns` has a
-  // cell to itself. Costs in proportion to the pixels, not the spans.
-  void query(TimeRange range, std::int64_t pixel_ns, std::vector<LaneCell>& cells) const;
+  // cell to itself. Costs in proportion to the pixels, not the spans; returns how many summaries it read.
+  std::size_t query(TimeRange range, std::int64_t pixel_ns, std::vector<LaneCell>& cells) const;
 
   // The span at that time, or else the nearest within the tolerance.
   std::optional<SpanView> span_at(std::int64_t time_ns, std::int64_t tolerance_ns = 0) const;
@@ -52,6 +56,13 @@ class Lane {
   // Visits the spans that begin in [begin, end), in time order or its reverse, while `visit` returns true.
   void for_each(TimeRange range, const std::function<bool(const SpanView&)>& visit) const;
   void for_each_reversed(TimeRange range, const std::function<bool(const SpanView&)>& visit) const;
+
+  // Takes spans in any order, at any place in the lane, and copies their tensors.
+  void insert(std::vector<SpanView> spans);
+  std::size_t chunk_count() const;
+
+ private:
+  std::shared_ptr<const LaneNode> root_;
 };
 
 }  // namespace stepscope

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/format/record_sink.h"
+#include "model/store/allocation_log.h"
 #include "model/store/catalog.h"
 #include "model/store/history.h"
 #include "model/store/lane.h"
@@ -22,6 +23,12 @@ struct Coverage {
   Availability availability{};
 };
 
+// Some detail frames that the summaries announce are not here; only `arrived` can be vouched for.
+struct MissingDetail {
+  Availability availability = Availability::Loading;  // Dropped once a source has reported a loss.
+  std::vector<TimeRange> arrived;                     // By begin.
+};
+
 struct Process {
   StreamId stream{};
   ProcessInfo info;
@@ -31,6 +38,8 @@ struct Process {
   History history;
   std::map<LaneKey, Lane> lanes;
   Totals totals;
+  AllocationLog allocations;
+  std::shared_ptr<const MissingDetail> missing_detail;  // Null when nothing is missing.
 
   std::string label() const;  // "rank 1", or "pid 4242" without a rank.
   std::optional<SpanView> find_span(const SpanRef& ref) const;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "model/format/detail.h"
+#include "model/store/time_range.h"
 
 namespace stepscope {
 
@@ -12,6 +13,12 @@ struct TimeTotal {
   std::uint64_t count = 0;
   std::int64_t total_ns = 0;  // With children.
   std::int64_t self_ns = 0;
+
+  void add(const Span& span) {
+    ++count;
+    add_saturating(total_ns, span.duration_ns());
+    add_saturating(self_ns, span.self_ns);
+  }
 };
 
 struct ModuleTotal {
@@ -25,6 +32,19 @@ struct Totals {
   std::map<StringId, TimeTotal> operators;  // Backward nodes and their wrappers too.
   std::map<StringId, TimeTotal> ranges;
   std::map<ModuleId, ModuleTotal> modules;
+
+  void add(const Span& span) {
+    ++spans;
+    if (span.kind == SpanKind::ModuleForward) {
+      ModuleTotal& total = modules[span.module];
+      ++total.calls;
+      add_saturating(total.forward_ns, span.duration_ns());
+    } else if (span.kind == SpanKind::ModuleBackward) {
+      add_saturating(modules[span.module].backward_ns, span.duration_ns());
+    } else {
+      (span.kind == SpanKind::Range ? ranges : operators)[span.name].add(span);
+    }
+  }
 };
 
 }  // namespace stepscope

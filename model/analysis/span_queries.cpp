@@ -1,0 +1,270 @@
+#include "model/analysis/span_queries.h"
+
+#include <queue>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+namespace stepscope {
+namespace {
+
+// Lane by lane, so not in time order.
+template <typename Visit>
+void for_each_span(const Process& process, TimeRange range, const std::stop_token& stop, Visit visit) {
+  for (const auto& [key, lane] : process.lanes) {
+    lane.for_each(range, [&](const SpanView& view) {
+      if (stop.stop_requested()) return false;
+      visit(view);
+      return true;
+    });
+  }
+}
+
+auto time_order(const SpanView& view) {
+  const Span& span = view.span;
+  return std::tuple(span.begin_ns, span.thread, track_of(span.kind), span.depth, span.end_ns, span.id);
+}
+
+template <typename Predicate>
+std::vector<SpanView> backward_nodes_where(const Process& process, TimeRange range, Predicate wanted) {
+  std::vector<SpanView> nodes;
+  for_each_span(process, range, {}, [&](const SpanView& view) {
+    if (view.span.kind == SpanKind::BackwardNode && wanted(view.span)) nodes.push_back(view);
+  });
+  std::ranges::sort(nodes, {}, time_order);
+  return nodes;
+}
+
+std::set<ModuleId> modules_within(const Catalog& catalog, ModuleId outer) {
+  std::set<ModuleId> inside{outer};
+  for (const auto& [id, module] : catalog.structure->modules) {
+    const ModuleDefinition* ancestor = &module;
+    while (ancestor != nullptr && ancestor->id != outer) ancestor = catalog.module(ancestor->parent);
+    if (ancestor != nullptr) inside.insert(id);
+  }
+  return inside;
+}
+
+bool continues_list(const TensorUse& earlier, const TensorUse& later) {
+  return (earlier.flags & later.flags & TensorUse::kInList) != 0 && earlier.position == later.position;
+}
+
+// What tensor_list_text() depends on, so that the text is written once for many spans.
+using ShapeKey = std::vector<std::uint64_t>;
+
+void assign_key(ShapeKey& key, std::span<const TensorUse> tensors) {
+  key.clear();
+  for (const TensorUse& use : tensors) {
+    const std::uint64_t list = (use.flags & TensorUse::kInList) != 0 ? use.position + 1U : 0U;
+    key.push_back((list << 32U) | raw(use.spec));
+  }
+}
+
+// Numbers tensor lists by their text, which specs that differ only in strides or device share.
+class ShapeTexts {
+ public:
+  explicit ShapeTexts(const Catalog& catalog) : catalog_(catalog) {}
+
+  // Equal texts have one address.
+  const std::string* intern(std::span<const TensorUse> tensors) {
+    assign_key(key_, tensors);
+    const auto [entry, is_new] = by_key_.try_emplace(key_);
+    if (is_new) entry->second = &*texts_.insert(tensor_list_text(catalog_, tensors)).first;
+    return entry->second;
+  }
+
+ private:
+  const Catalog& catalog_;
+  ShapeKey key_;
+  std::map<ShapeKey, const std::string*> by_key_;
+  std::set<std::string> texts_;
+};
+
+// Reads a lane a batch at a time, since lanes offer no iterator.
+class LaneCursor {
+ public:
+  LaneCursor(const Lane& lane, TimeRange range) : lane_(&lane), rest_(range) { refill(); }
+
+  bool done() const { return next_ == batch_.size(); }
+  const SpanView& current() const { return batch_[next_]; }
+  void advance() {
+    if (++next_ == batch_.size()) refill();
+  }
+
+ private:
+  static constexpr std::size_t kBatchSize = 256;
+
+  void refill() {
+    batch_.clear();
+    next_ = 0;
+    lane_->for_each(rest_, [this](const SpanView& view) {
+      // The next batch resumes by time, so spans that begin together stay together.
+      if (batch_.size() >= kBatchSize && view.span.begin_ns != batch_.back().span.begin_ns) return false;
+      batch_.push_back(view);
+      return true;
+    });
+    if (!batch_.empty()) rest_.begin_ns = batch_.back().span.begin_ns + 1;
+  }
+
+  const Lane* lane_;
+  TimeRange rest_;
+  std::vector<SpanView> batch_;
+  std::size_t next_ = 0;
+};
+
+bool contains_ignoring_case(std::string_view text, std::string_view part) {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; };
+  return !std::ranges::search(text, part, {}, lower, lower).empty();
+}
+
+std::optional<SpanView> first_match(const Process& process, const SpanMatcher& matcher, TimeRange range,
+                                    SearchDirection direction, const std::stop_token& stop) {
+  std::optional<SpanView> best;
+  const auto consider = [&](const SpanView& view) {
+    if (!matcher.matches(view.span.kind, view.span.name, view.span.module)) return !stop.stop_requested();
+    best = view;
+    return false;
+  };
+  for (const auto& [key, lane] : process.lanes) {
+    if (direction == SearchDirection::Forward) {
+      lane.for_each({range.begin_ns, best ? best->span.begin_ns : range.end_ns}, consider);
+    } else {
+      lane.for_each_reversed({best ? best->span.begin_ns + 1 : range.begin_ns, range.end_ns}, consider);
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+Totals totals_in(const Process& process, TimeRange range, std::stop_token stop) {
+  Totals totals;
+  for_each_span(process, range, stop, [&](const SpanView& view) { totals.add(view.span); });
+  return totals;
+}
+
+std::vector<ShapeTotal> totals_by_shape(const Process& process, TimeRange range, ModuleId within,
+                                        std::stop_token stop) {
+  struct Group {
+    TimeTotal total;
+    std::set<const std::string*> outputs;
+  };
+  const std::set<ModuleId> inside = modules_within(process.catalog, within);
+  ShapeTexts texts(process.catalog);
+  std::map<std::tuple<StringId, bool, const std::string*>, Group> groups;
+  for_each_span(process, range, stop, [&](const SpanView& view) {
+    const Span& span = view.span;
+    if (track_of(span.kind) != Track::Operators) return;
+    if (within != ModuleId::None && !inside.contains(span.module)) return;
+    Group& group = groups[{span.name, span.kind == SpanKind::Range, texts.intern(view.inputs)}];
+    group.total.add(span);
+    group.outputs.insert(texts.intern(view.outputs));
+  });
+
+  std::vector<ShapeTotal> totals;
+  for (const auto& [key, group] : groups) {
+    const auto& [name, is_range, inputs] = key;
+    ShapeTotal& total = totals.emplace_back(ShapeTotal{name, is_range, *inputs, group.total, {}});
+    for (const std::string* outputs : group.outputs) total.outputs.push_back(*outputs);
+    std::ranges::sort(total.outputs);
+  }
+  std::ranges::sort(
+      totals, {}, [](const ShapeTotal& total) { return std::tie(total.name, total.is_range, total.inputs); });
+  return totals;
+}
+
+void for_each_in_time_order(const Process& process, TimeRange range,
+                            const std::function<bool(const SpanView&)>& visit) {
+  std::vector<LaneCursor> cursors;
+  cursors.reserve(process.lanes.size());
+  const auto later = [](const LaneCursor* left, const LaneCursor* right) {
+    return time_order(left->current()) > time_order(right->current());
+  };
+  std::priority_queue<LaneCursor*, std::vector<LaneCursor*>, decltype(later)> waiting(later);
+  for (const auto& [key, lane] : process.lanes) {
+    if (!cursors.emplace_back(lane, range).done()) waiting.push(&cursors.back());
+  }
+  while (!waiting.empty() && visit(waiting.top()->current())) {
+    LaneCursor* cursor = waiting.top();
+    waiting.pop();
+    cursor->advance();
+    if (!cursor->done()) waiting.push(cursor);
+  }
+}
+
+std::string tensor_list_text(const Catalog& catalog, std::span<const TensorUse> tensors) {
+  std::string text;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const TensorUse& use = tensors[i];
+    const bool in_list = (use.flags & TensorUse::kInList) != 0;
+    if (i > 0) text += ", ";
+    if (in_list && (i == 0 || !continues_list(tensors[i - 1], use))) text += '[';
+    text += catalog.spec_text(use.spec);
+    if (in_list && (i + 1 == tensors.size() || !continues_list(use, tensors[i + 1]))) text += ']';
+  }
+  return text;
+}
+
+std::vector<SpanView> backward_nodes_in(const Process& process, TimeRange range) {
+  return backward_nodes_where(process, range, [](const Span&) { return true; });
+}
+
+std::string autograd_line(const Catalog& catalog, const SpanView& node) {
+  std::string line = "Executing: " + std::string(catalog.text(node.span.name)) + " with grad_outputs: [";
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (i > 0) line += ',';
+    line += catalog.spec_text(node.inputs[i].spec);
+  }
+  return line + ']';
+}
+
+std::vector<SpanView> backward_nodes_of(const Process& process, const Span& forward) {
+  const History& history = process.history;
+  TimeRange range{forward.begin_ns, kAllTime.end_ns};
+  if (!history.steps.empty()) {
+    const auto step = history.step_at(std::max(forward.end_ns, history.steps.front().time.begin_ns));
+    if (step && *step + 1 < std::ssize(history.steps)) range.end_ns = history.steps[*step + 1].time.end_ns;
+  }
+  return backward_nodes_where(process, range, [&](const Span& node) {
+    const SpanRef& creator = node.forward;
+    if (!creator || creator.thread != forward.thread) return false;
+    return creator.id == forward.id ||
+           (forward.begin_ns <= creator.begin_ns && creator.begin_ns < forward.end_ns);
+  });
+}
+
+std::optional<SpanView> accumulation_of(const Process& process, ParameterId parameter, std::int64_t step) {
+  const AppendLog<Step>& steps = process.history.steps;
+  if (parameter == ParameterId::None || step < 0 || step >= std::ssize(steps)) return std::nullopt;
+  const std::vector<SpanView> nodes = backward_nodes_where(
+      process, steps[step].time, [&](const Span& node) { return node.parameter == parameter; });
+  return nodes.empty() ? std::nullopt : std::optional(nodes.back());
+}
+
+SpanMatcher::SpanMatcher(const Catalog& catalog, std::string_view text) : names_(catalog.strings.size() + 1) {
+  for (std::uint32_t id = 1; id < names_.size(); ++id) {
+    names_[id] = contains_ignoring_case(catalog.text(StringId{id}), text);
+  }
+  for (const auto& [id, module] : catalog.structure->modules) {
+    if (contains_ignoring_case(catalog.module_label(id), text)) modules_.push_back(id);
+  }
+}
+
+bool SpanMatcher::matches(SpanKind kind, StringId name, ModuleId module) const {
+  if (track_of(kind) == Track::Modules) return std::ranges::binary_search(modules_, module);
+  return raw(name) < names_.size() && names_[raw(name)];
+}
+
+std::optional<SpanView> find_next(const Process& process, const SpanMatcher& matcher, std::int64_t from_ns,
+                                  SearchDirection direction, std::stop_token stop) {
+  const bool forward = direction == SearchDirection::Forward;
+  const std::int64_t split_ns = std::clamp(from_ns, kAllTime.begin_ns, kAllTime.end_ns) + (forward ? 1 : 0);
+  const TimeRange earlier{kAllTime.begin_ns, split_ns};
+  const TimeRange later{split_ns, kAllTime.end_ns};
+  const auto found = first_match(process, matcher, forward ? later : earlier, direction, stop);
+  return found ? found : first_match(process, matcher, forward ? earlier : later, direction, stop);
+}
+
+}  // namespace stepscope

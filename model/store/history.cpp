@@ -1,0 +1,73 @@
+#include "model/store/history.h"
+
+#include <algorithm>
+
+namespace stepscope {
+namespace {
+
+// The last entry of logs[key] whose `position` is at most `limit`.
+template <typename Key, typename Log, typename Entry>
+const Entry* last_until(const std::map<Key, Log>& logs, const Key& key, std::int64_t Entry::* position,
+                        std::int64_t limit) {
+  const auto found = logs.find(key);
+  if (found == logs.end()) return nullptr;
+  const auto after = std::ranges::upper_bound(found->second, limit, {}, position);
+  return after == found->second.begin() ? nullptr : &after[-1];
+}
+
+}  // namespace
+
+std::optional<std::int64_t> History::step_at(std::int64_t time_ns) const {
+  const auto found =
+      std::ranges::lower_bound(steps, time_ns, {}, [](const Step& step) { return step.time.end_ns; });
+  if (found == steps.end() || time_ns < found->time.begin_ns) return std::nullopt;
+  return found - steps.begin();
+}
+
+const GradientSample* History::gradient_at(ParameterId parameter, std::int64_t step) const {
+  const GradientSample* sample = last_until(gradients, parameter, &GradientSample::step, step);
+  return sample != nullptr && sample->step == step ? sample : nullptr;
+}
+
+const HyperparameterValue* History::hyperparameter_at(const HyperparameterKey& key, std::int64_t step) const {
+  return last_until(hyperparameters, key, &HyperparameterValue::step, step);
+}
+
+const Binding* History::binding_at(const BindingKey& key, std::int64_t time_ns) const {
+  return last_until(bindings, key, &Binding::time_ns, time_ns);
+}
+
+std::optional<std::int64_t> History::nearest_detailed_step(std::int64_t step) const {
+  const auto count = static_cast<std::int64_t>(steps.size());
+  if (count == 0) return std::nullopt;
+  step = std::clamp<std::int64_t>(step, 0, count - 1);
+  std::optional<std::int64_t> partial;
+  for (std::int64_t distance = 0; distance <= std::max(step, count - 1 - step); ++distance) {
+    for (const std::int64_t candidate : {step - distance, step + distance}) {
+      if (candidate < 0 || candidate >= count) continue;
+      const StepDetail detail = steps[candidate].detail;
+      if (detail == StepDetail::Full) return candidate;
+      if (detail == StepDetail::Partial && !partial) partial = candidate;
+    }
+  }
+  return partial;
+}
+
+std::vector<TimeRange> History::detail_within(TimeRange range) const {
+  std::vector<TimeRange> parts;
+  const auto add = [&](TimeRange window) {
+    const TimeRange part = intersection(window, range);
+    if (part.duration_ns() == 0) return;
+    if (!parts.empty() && parts.back().end_ns == part.begin_ns) {
+      parts.back().end_ns = part.end_ns;
+    } else {
+      parts.push_back(part);
+    }
+  };
+  auto window = std::ranges::upper_bound(detail_windows, range.begin_ns, {}, &TimeRange::end_ns);
+  for (; window != detail_windows.end() && window->begin_ns < range.end_ns; ++window) add(*window);
+  if (detail_since_ns) add({*detail_since_ns, kAllTime.end_ns});
+  return parts;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,112 @@
+#include "model/store/ingest/history_ingest.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepscope {
+
+HistoryIngest::HistoryIngest(History& history)
+    : history_(history),
+      phases_(history.phases),
+      steps_(history, phases_),
+      logged_(history.logged),
+      hyperparameters_(history.hyperparameters) {}
+
+void HistoryIngest::add(Summary summary, std::int64_t recording_begin_ns) {
+  const std::int64_t until_ns = clamp_time(summary.until_ns);
+  for (const Mark& mark : summary.marks) add_mark({clamp_time(mark.time_ns), mark.kind, mark.subject});
+  if (summary.ended) phases_.finish(until_ns);
+  add_measurements(summary);
+  steps_.settle(summary.ended ? kAllTime.end_ns : until_ns, recording_begin_ns);
+  if (summary.ended) switch_detail(until_ns, false);
+  add_series(summary);
+  for (Binding binding : summary.bindings) {
+    if (binding.role > BindingRole::OptimizerState) continue;
+    binding.time_ns = clamp_time(binding.time_ns);
+    history_.bindings[{binding.parameter, binding.role, binding.optimizer, binding.name}].push_back(binding);
+  }
+  for (const Drop& drop : summary.drops) add_drop(drop);
+}
+
+void HistoryIngest::add_mark(const Mark& mark) {
+  phases_.observe(mark);
+  if (mark.kind == MarkKind::DetailOn || mark.kind == MarkKind::DetailOff) {
+    switch_detail(mark.time_ns, mark.kind == MarkKind::DetailOn);
+  }
+  if (mark.kind == MarkKind::OptimizerSkipped) steps_.add_skip(mark.time_ns);
+
+  const std::optional<StepEnd> end = rule_.observe(mark);
+  if (!end) return;
+  if (end->replaces_inferred) {
+    user_marks_steps_ = true;
+    numbered_steps_ = 0;
+    logged_.move_all_to_step_zero();
+    hyperparameters_.move_all_to_step_zero();
+  }
+  steps_.add_end(*end);
+}
+
+void HistoryIngest::switch_detail(std::int64_t time_ns, bool on) {
+  std::optional<std::int64_t>& since_ns = history_.detail_since_ns;
+  AppendLog<TimeRange>& windows = history_.detail_windows;
+  if (on == since_ns.has_value()) return;
+  if (on) {
+    since_ns = windows.empty() ? time_ns : std::max(time_ns, windows.back().end_ns);
+  } else {
+    if (time_ns > *since_ns) windows.push_back({*since_ns, time_ns});
+    since_ns.reset();
+  }
+}
+
+void HistoryIngest::add_measurements(Summary& summary) {
+  for (GradientReading& reading : summary.gradients) {
+    reading.time_ns = clamp_time(reading.time_ns);
+    if (reading.point <= ReadPoint::SkippedStep) steps_.add(std::move(reading));
+  }
+  for (Scalar& scalar : summary.scalars) {
+    scalar.time_ns = clamp_time(scalar.time_ns);
+    if (scalar.kind != ScalarKind::Logged) steps_.add(scalar);
+    if (scalar.kind == ScalarKind::PeakBytes) {
+      history_.peak_bytes = std::max(history_.peak_bytes.value_or(0), to_count(scalar.value));
+    }
+  }
+}
+
+void HistoryIngest::add_series(Summary& summary) {
+  for (const Scalar& scalar : summary.scalars) {
+    if (scalar.kind != ScalarKind::Logged) continue;
+    logged_.add(scalar.name, scalar.time_ns, {step_described_at(scalar.time_ns), scalar.value});
+  }
+  for (Hyperparameter& setting : summary.hyperparameters) {
+    const std::int64_t time_ns = clamp_time(setting.time_ns);
+    hyperparameters_.add({setting.optimizer, setting.group, setting.name}, time_ns,
+                         {step_holding(time_ns), std::move(setting.json)});
+  }
+  if (std::exchange(numbered_steps_, history_.steps.size()) == history_.steps.size()) return;
+  const std::int64_t settled_ns = history_.steps.back().time.end_ns;
+  logged_.renumber(settled_ns, [this](std::int64_t time_ns) { return step_described_at(time_ns); });
+  hyperparameters_.renumber(settled_ns, [this](std::int64_t time_ns) { return step_holding(time_ns); });
+}
+
+void HistoryIngest::add_drop(Drop drop) {
+  drop.begin_ns = clamp_time(drop.begin_ns);
+  drop.end_ns = std::max(drop.begin_ns, clamp_time(drop.end_ns));
+  add_saturating(history_.dropped_spans, drop.spans);
+  history_.drops.push_back(drop);
+}
+
+// Set-up counts as step 0, and what follows the last end as the open step.
+std::int64_t HistoryIngest::step_holding(std::int64_t time_ns) const {
+  const AppendLog<Step>& steps = history_.steps;
+  if (steps.empty() || time_ns > steps.back().time.end_ns) return static_cast<std::int64_t>(steps.size());
+  return history_.step_at(time_ns).value_or(0);
+}
+
+// Scripts log a step's results after optimizer.step(), which is where an inferred step ends.
+std::int64_t HistoryIngest::step_described_at(std::int64_t time_ns) const {
+  const std::int64_t step = step_holding(time_ns);
+  if (step == 0 || user_marks_steps_) return step;
+  return phases_.any_phase_in({history_.steps[step - 1].time.end_ns, time_ns}) ? step : step - 1;
+}
+
+}  // namespace stepscope

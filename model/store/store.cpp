@@ -1,0 +1,151 @@
+#include "model/store/store.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "model/store/ingest/definition_ingest.h"
+#include "model/store/ingest/history_ingest.h"
+#include "model/store/ingest/span_ingest.h"
+
+namespace stepscope {
+namespace {
+
+// One stream's process as it grows, and its latest immutable copy. `add` returns the records it left out.
+class StreamWriter {
+ public:
+  explicit StreamWriter(StreamId stream) { process_.stream = stream; }
+  StreamWriter(const StreamWriter&) = delete;
+  StreamWriter& operator=(const StreamWriter&) = delete;
+
+  std::uint64_t add(Definitions definitions) {
+    const bool has_begin = definitions.process.has_value();
+    const std::uint64_t refused = definitions_.add(std::move(definitions), process_);
+    if (has_begin) note_time(process_.info.begin_ns);
+    return refused;
+  }
+
+  std::uint64_t add(Summary summary) {
+    note_time(summary.until_ns);
+    for (const Mark& mark : summary.marks) note_time(mark.time_ns);
+    process_.ended = process_.ended || summary.ended;
+    announced_details_ = std::max(announced_details_, summary.detail_frames);
+    history_.add(std::move(summary), time_->begin_ns);
+    return 0;
+  }
+
+  std::uint64_t add(Detail detail) {
+    process_.allocations.insert(std::move(detail.allocations));
+    return spans_.add(detail, process_);
+  }
+
+  bool is_trainer() const { return process_.info.role != ProcessRole::LoaderWorker; }
+  bool is_complete() const { return process_.ended && !lacks_detail(); }
+  bool has_content() const {
+    return process_.totals.spans > 0 || !process_.history.steps.empty() || !process_.history.logged.empty();
+  }
+  bool lacks_detail() const { return spans_.frames() < announced_details_; }
+
+  void invalidate() { published_.reset(); }
+
+  const std::shared_ptr<const Process>& publish(bool data_was_lost) {
+    if (published_) return published_;
+    definitions_.publish(process_.catalog);
+    process_.time = time_.value_or(spans_.time().value_or(TimeRange{}));
+    if (spans_.time()) process_.time = hull(process_.time, *spans_.time());
+    process_.missing_detail.reset();
+    if (lacks_detail()) {
+      process_.missing_detail = std::make_shared<const MissingDetail>(
+          MissingDetail{data_was_lost ? Availability::Dropped : Availability::Loading, spans_.frame_times()});
+    }
+    published_ = std::make_shared<const Process>(process_);
+    return published_;
+  }
+
+ private:
+  void note_time(std::int64_t time_ns) {
+    const TimeRange instant{clamp_time(time_ns), clamp_time(time_ns)};
+    time_ = hull(time_.value_or(instant), instant);
+  }
+
+  Process process_;
+  DefinitionIngest definitions_;
+  HistoryIngest history_{process_.history};
+  SpanIngest spans_;
+  // Without the spans, so that steps do not depend on when details arrive.
+  std::optional<TimeRange> time_;
+  std::uint64_t announced_details_ = 0;
+  std::shared_ptr<const Process> published_;
+};
+
+auto display_order(const std::shared_ptr<const Process>& process) {
+  const ProcessInfo& info = process->info;
+  return std::tuple(!info.rank, info.rank.value_or(0), info.begin_ns, process->stream);
+}
+
+}  // namespace
+
+class Store::Impl {
+ public:
+  template <typename Records>
+  void add(StreamId stream, Records records) {
+    StreamWriter& writer = writers_.try_emplace(stream, stream).first->second;
+    writer.invalidate();
+    snapshot_.reset();
+    if (const std::uint64_t refused = writer.add(std::move(records)); refused > 0) {
+      add({"invalid_record", refused, "Some records make no sense and were left out; the rest is shown."});
+    }
+  }
+
+  void add(const Repair& repair) {
+    snapshot_.reset();
+    const auto [known, is_new] = repairs_.try_emplace(repair.kind, repair);
+    if (!is_new) {
+      add_saturating(known->second.count, repair.count);
+      known->second.lost_data = known->second.lost_data || repair.lost_data;
+    }
+    if (!repair.lost_data || data_was_lost_) return;
+    data_was_lost_ = true;
+    for (auto& [stream, writer] : writers_) {
+      if (writer.lacks_detail()) writer.invalidate();
+    }
+  }
+
+  SnapshotPtr snapshot() {
+    if (!snapshot_) snapshot_ = std::make_shared<const Snapshot>(take_snapshot());
+    return snapshot_;
+  }
+
+ private:
+  Snapshot take_snapshot() {
+    Snapshot snapshot;
+    snapshot.complete = !writers_.empty() && !data_was_lost_;
+    for (auto& [stream, writer] : writers_) {
+      if (!writer.is_trainer()) continue;
+      snapshot.complete = snapshot.complete && writer.is_complete();
+      if (!writer.has_content()) continue;
+      const auto& process = writer.publish(data_was_lost_);
+      snapshot.time = snapshot.processes.empty() ? process->time : hull(snapshot.time, process->time);
+      snapshot.processes.push_back(process);
+    }
+    std::ranges::sort(snapshot.processes, {}, display_order);
+    for (const auto& [kind, repair] : repairs_) snapshot.repairs.push_back(repair);
+    return snapshot;
+  }
+
+  std::map<StreamId, StreamWriter> writers_;
+  std::map<std::string, Repair> repairs_;
+  bool data_was_lost_ = false;
+  SnapshotPtr snapshot_;
+};
+
+Store::Store() : impl_(std::make_unique<Impl>()) {}
+Store::~Store() = default;
+
+void Store::add(StreamId stream, Definitions definitions) { impl_->add(stream, std::move(definitions)); }
+void Store::add(StreamId stream, Summary summary) { impl_->add(stream, std::move(summary)); }
+void Store::add(StreamId stream, Detail detail) { impl_->add(stream, std::move(detail)); }
+void Store::add(Repair repair) { impl_->add(repair); }
+SnapshotPtr Store::snapshot() { return impl_->snapshot(); }
+
+}  // namespace stepscope
