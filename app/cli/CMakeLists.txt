@@ -1,0 +1,1 @@
+add_library(stepscope_cli_support STATIC viewer_program.cpp)

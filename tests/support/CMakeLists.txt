@@ -1,0 +1,2 @@
+add_library(stepscope_test_support STATIC synthetic_run.cpp)
+target_link_libraries(stepscope_test_support PUBLIC stepscope_store)

@@ -1,0 +1,18 @@
+// The window is a separate program, so that this one runs where Qt is not installed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+// The `stepscope-viewer` beside this program. Throws Error if it is missing.
+std::string viewer_path();
+
+// Whether the environment names somewhere for a window to go.
+bool has_display();
+
+// Replaces this process with the viewer. Throws Error if it cannot.
+[[noreturn]] void exec_viewer(std::vector<std::string> arguments);
+
+}  // namespace stepscope
