@@ -40,6 +40,10 @@ std::optional<StepEnd> StepRule::observe(const Mark& mark) {
     case MarkKind::WeightsWritten:
     case MarkKind::GradientsCleared:
       return notice_update(mark);
+    case MarkKind::Stopped:
+      // Without an optimizer, only the next iteration shows that one has ended, and the last has no next.
+      if (!in_use_.empty() || !last_backward_end_ns_) return std::nullopt;
+      return end_step(*last_backward_end_ns_);
     default:
       return std::nullopt;
   }

@@ -13,7 +13,7 @@ namespace stepscope {
 
 // Stored in captures: append only.
 enum class MarkKind : std::uint8_t {
-  // Phases nest only inside the optimizer's, which a closure interrupts. The inner phase owns the time.
+  // Phases may nest, as a closure's do in the optimizer's. The inner phase owns the time.
   DataBegin,
   DataEnd,
   ForwardBegin,  // subject: the outermost module.
@@ -32,6 +32,7 @@ enum class MarkKind : std::uint8_t {
   UserStep,
   DetailOn,
   DetailOff,
+  Stopped,  // The recording's last mark.
 };
 
 struct Mark {
