@@ -1,0 +1,146 @@
+#include <summary_generated.h>
+
+#include <algorithm>
+
+#include "model/format/flat_tables.h"
+#include "model/format/payloads.h"
+
+namespace stepscope {
+namespace {
+
+auto write_mark(FlatBuilder& out, const Mark& mark) {
+  return flat::CreateMark(out, mark.time_ns, raw(mark.kind), mark.subject);
+}
+
+std::optional<Mark> read_mark(FlatReader& /*in*/, const flat::Mark& mark) {
+  const MarkKind kind{mark.kind()};
+  if (kind > MarkKind::DetailOff) return std::nullopt;
+  return Mark{mark.time_ns(), kind, mark.subject()};
+}
+
+auto write_row(FlatBuilder& out, const GradientRow& row) {
+  const Statistics& values = row.statistics;
+  return flat::CreateGradientRow(out, raw(row.parameter), raw(row.state), values.count, values.nans,
+                                 values.infinities, values.sum_squares, values.full, values.zeros, values.sum,
+                                 values.minimum, values.maximum);
+}
+
+std::optional<GradientRow> read_row(FlatReader& /*in*/, const flat::GradientRow& row) {
+  const GradientState state{row.state()};
+  if (state > GradientState::Unreadable) return std::nullopt;
+  return GradientRow{ParameterId{row.parameter()},
+                     state,
+                     {.count = row.count(),
+                      .nans = row.nans(),
+                      .infinities = row.infinities(),
+                      .sum_squares = row.sum_squares(),
+                      .full = row.full(),
+                      .zeros = row.zeros(),
+                      .sum = row.sum(),
+                      .minimum = row.minimum(),
+                      .maximum = row.maximum()}};
+}
+
+auto write_reading(FlatBuilder& out, const GradientReading& reading) {
+  return flat::CreateGradientReading(out, reading.time_ns, raw(reading.point), reading.loss_scale,
+                                     write_list(out, reading.rows, write_row));
+}
+
+std::optional<GradientReading> read_reading(FlatReader& in, const flat::GradientReading& reading) {
+  const ReadPoint point{reading.point()};
+  if (point > ReadPoint::SkippedStep) return std::nullopt;
+  return GradientReading{reading.time_ns(), point, reading.loss_scale(),
+                         in.list<GradientRow>(reading.rows(), read_row)};
+}
+
+auto write_scalar(FlatBuilder& out, const Scalar& scalar) {
+  return flat::CreateScalar(out, scalar.time_ns, raw(scalar.kind), raw(scalar.name), scalar.value);
+}
+
+std::optional<Scalar> read_scalar(FlatReader& /*in*/, const flat::Scalar& scalar) {
+  const ScalarKind kind{scalar.kind()};
+  if (kind > ScalarKind::GradientPassNs) return std::nullopt;
+  return Scalar{scalar.time_ns(), kind, StringId{scalar.name()}, scalar.value()};
+}
+
+auto write_hyperparameter(FlatBuilder& out, const Hyperparameter& value) {
+  return flat::CreateHyperparameter(out, value.time_ns, raw(value.optimizer), value.group, raw(value.name),
+                                    write_text(out, value.json));
+}
+
+Hyperparameter read_hyperparameter(FlatReader& in, const flat::Hyperparameter& value) {
+  return {value.time_ns(), OptimizerId{value.optimizer()}, value.group(), StringId{value.name()},
+          in.text(value.json())};
+}
+
+auto write_binding(FlatBuilder& out, const Binding& binding) {
+  return flat::CreateBinding(out, binding.time_ns, raw(binding.parameter), raw(binding.role),
+                             raw(binding.optimizer), raw(binding.name), raw(binding.spec),
+                             raw(binding.tensor), raw(binding.storage));
+}
+
+std::optional<Binding> read_binding(FlatReader& /*in*/, const flat::Binding& binding) {
+  const BindingRole role{binding.role()};
+  if (role > BindingRole::OptimizerState) return std::nullopt;
+  return Binding{.time_ns = binding.time_ns(),
+                 .parameter = ParameterId{binding.parameter()},
+                 .role = role,
+                 .optimizer = OptimizerId{binding.optimizer()},
+                 .name = StringId{binding.name()},
+                 .spec = SpecId{binding.spec()},
+                 .tensor = TensorId{binding.tensor()},
+                 .storage = StorageId{binding.storage()}};
+}
+
+auto write_drop(FlatBuilder& out, const Drop& drop) {
+  return flat::CreateDrop(out, drop.begin_ns, drop.end_ns, drop.spans, drop.other_records);
+}
+
+Drop read_drop(FlatReader& /*in*/, const flat::Drop& drop) {
+  return {drop.begin_ns(), drop.end_ns(), drop.spans(), drop.other_records()};
+}
+
+template <typename Record>
+bool has_valid_times(const std::vector<Record>& records, std::int64_t Record::* time = &Record::time_ns) {
+  return std::ranges::all_of(records, is_valid_time, time);
+}
+
+}  // namespace
+
+bool is_consistent(const Summary& summary) {
+  return is_valid_time(summary.until_ns) && has_valid_times(summary.marks) &&
+         has_valid_times(summary.gradients) && has_valid_times(summary.scalars) &&
+         has_valid_times(summary.hyperparameters) && has_valid_times(summary.bindings) &&
+         has_valid_times(summary.drops, &Drop::begin_ns) && has_valid_times(summary.drops, &Drop::end_ns);
+}
+
+std::string_view encode_payload(const Summary& summary, std::string& buffer) {
+  FlatBuilder out;
+  const auto root = flat::CreateSummary(
+      out, summary.until_ns, summary.ended, summary.definition_frames, summary.detail_frames,
+      write_list(out, summary.marks, write_mark), write_list(out, summary.gradients, write_reading),
+      write_list(out, summary.scalars, write_scalar),
+      write_list(out, summary.hyperparameters, write_hyperparameter),
+      write_list(out, summary.bindings, write_binding), write_list(out, summary.drops, write_drop));
+  return buffer.assign(finish_payload(out, root));
+}
+
+std::optional<Summary> decode_summary(std::string_view payload) {
+  FlatReader in(payload);
+  const auto* root = in.root<flat::Summary>();
+  if (!root) return std::nullopt;
+  Summary summary{.until_ns = root->until_ns(),
+                  .ended = root->ended(),
+                  .definition_frames = root->definition_frames(),
+                  .detail_frames = root->detail_frames(),
+                  .marks = in.list<Mark>(root->marks(), read_mark),
+                  .gradients = in.list<GradientReading>(root->gradients(), read_reading),
+                  .scalars = in.list<Scalar>(root->scalars(), read_scalar),
+                  .hyperparameters = in.list<Hyperparameter>(root->hyperparameters(), read_hyperparameter),
+                  .bindings = in.list<Binding>(root->bindings(), read_binding),
+                  .drops = in.list<Drop>(root->drops(), read_drop)};
+  if (in.overspent() || !is_consistent(summary)) return std::nullopt;
+  return summary;
+}
+
+}  // namespace stepscope
