@@ -1,0 +1,9 @@
+add_library(stepscope_publish STATIC
+  background_thread.cpp
+  frame_log.cpp
+  publisher.cpp
+  run_directory.cpp
+  run_paths.cpp
+  segment_writer.cpp
+  viewer_server.cpp)
+target_link_libraries(stepscope_publish PUBLIC stepscope_format PRIVATE stepscope_wire Threads::Threads)

@@ -3,6 +3,7 @@
 // call waits for a disk or a viewer. In a forked child, leak it: neither call nor destroy it.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
@@ -17,6 +18,10 @@ struct PublisherOptions {
   std::string capture_path;                      // An existing folder, shared by the processes of a run.
   std::string address;                           // Where viewers connect; empty for none.
   std::function<void(const std::string&)> warn;  // Once for each kind of failure, from any thread.
+
+  std::size_t segment_bytes = std::size_t{16} << 20;  // A new file is begun after this much.
+  std::size_t recent_bytes = std::size_t{4} << 20;    // Of summaries, and of detail, served from memory.
+  std::size_t queue_bytes = std::size_t{64} << 20;    // Waiting for the disk; beyond it, detail is dropped.
 };
 
 class Publisher {
@@ -28,7 +33,8 @@ class Publisher {
 
   void publish(const Definitions& definitions);
   void publish(Summary summary);  // Fills in the frame counts.
-  // False if the queue is full and the detail was dropped.
+  // False if the detail was dropped: the queue is full, or (with a warning) its times or counts are
+  // impossible.
   [[nodiscard]] bool publish(const Detail& detail);
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace stepscope {
 
@@ -14,6 +15,9 @@ std::string create_socket_folder();
 
 // A new address in that folder for one process, which RunDirectory will list.
 std::string process_address(const std::string& socket_folder);
+
+// Those of them that have been bound, sorted. Never throws Error.
+std::vector<std::string> list_process_addresses(const std::string& socket_folder);
 
 // The address in that folder for the RunDirectory itself.
 std::string directory_address(const std::string& socket_folder);

@@ -1,0 +1,61 @@
+#include "capture/publish/background_thread.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <csignal>
+
+#include "model/format/error.h"
+
+namespace stepscope {
+namespace {
+
+// A new thread inherits the mask, so there is no moment at which it could take a signal.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+}  // namespace
+
+BackgroundThread::BackgroundThread() : wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!wake_) throw Error("cannot start publishing: " + errno_text() + "; raise the limit on open files");
+}
+
+BackgroundThread::~BackgroundThread() {
+  stopping_ = true;
+  wake();
+  if (thread_.joinable()) thread_.join();
+}
+
+void BackgroundThread::start(std::function<void()> body) {
+  const SignalsBlocked blocked;
+  try {
+    thread_ = std::thread(std::move(body));
+  } catch (const std::system_error& error) {
+    throw Error("cannot start publishing: " + error.code().message() + "; raise the limit on threads");
+  }
+  pthread_setname_np(thread_.native_handle(), "stepscope-io");
+}
+
+void BackgroundThread::wake() { ::eventfd_write(wake_.get(), 1); }
+
+void BackgroundThread::clear_wake() {
+  eventfd_t count = 0;
+  ::eventfd_read(wake_.get(), &count);
+}
+
+void BackgroundThread::sleep(std::chrono::milliseconds timeout) const {
+  pollfd item{.fd = wake_.get(), .events = POLLIN};
+  ::poll(&item, 1, static_cast<int>(timeout.count()));
+}
+
+}  // namespace stepscope

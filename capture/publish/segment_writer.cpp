@@ -1,0 +1,71 @@
+#include "capture/publish/segment_writer.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <tuple>
+
+#include "model/format/error.h"
+#include "model/format/frame_file.h"
+
+namespace stepscope {
+
+SegmentWriter::SegmentWriter(std::string folder, StreamId stream, FrameKind kind, std::size_t segment_bytes)
+    : folder_(std::move(folder)), stream_(stream), kind_(kind), segment_bytes_(segment_bytes) {}
+
+void SegmentWriter::write_definitions(const std::vector<FramePtr>& definitions) {
+  if (!file_) open_segment();
+  for (; definitions_written_ < definitions.size(); ++definitions_written_)
+    write(*definitions[definitions_written_]);
+}
+
+void SegmentWriter::append(const Frame& frame, const std::vector<FramePtr>& definitions) {
+  next_sequence_ = frame.header.sequence;
+  // Never before the records outweigh the definitions, or repeating those could swamp the capture.
+  if (record_bytes_ >= segment_bytes_ && 2 * record_bytes_ >= file_bytes_) file_ = {};
+  write_definitions(definitions);
+  write(frame);
+  record_bytes_ += frame.bytes.size();
+  ++next_sequence_;
+}
+
+std::string SegmentWriter::path_of(std::uint64_t first_sequence) const {
+  return folder_ + "/" + SegmentName{stream_, kind_, first_sequence}.file_name();
+}
+
+void SegmentWriter::open_segment() {
+  const std::string path = path_of(next_sequence_);
+  file_ = FileDescriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600));
+  if (!file_) fail(errno_text());
+  mark_as_being_written(file_);
+  if (segments_.empty() || segments_.back() != next_sequence_) segments_.push_back(next_sequence_);
+  definitions_written_ = file_bytes_ = record_bytes_ = 0;
+}
+
+void SegmentWriter::write(const Frame& frame) {
+  std::string_view rest = frame.bytes;
+  while (!rest.empty()) {
+    const ssize_t count = ::write(file_.get(), rest.data(), rest.size());
+    if (count >= 0) {
+      rest.remove_prefix(count);
+    } else if (errno != EINTR) {
+      const std::string cause = errno_text();
+      std::ignore = ::ftruncate(file_.get(), static_cast<off_t>(file_bytes_));
+      fail(cause);
+    }
+  }
+  file_bytes_ += frame.bytes.size();
+
+  // Writes to a removed file succeed.
+  struct stat status{};
+  if (::fstat(file_.get(), &status) == 0 && status.st_nlink == 0) {
+    file_ = {};
+    fail("it was removed");
+  }
+}
+
+void SegmentWriter::fail(const std::string& cause) const {
+  throw Error("cannot write the capture " + folder_ + ": " + cause + "; record to a writable disk with room");
+}
+
+}  // namespace stepscope

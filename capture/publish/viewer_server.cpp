@@ -1,0 +1,116 @@
+#include "capture/publish/viewer_server.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace stepscope {
+namespace {
+
+constexpr std::uint64_t kNoLimit = std::numeric_limits<std::uint64_t>::max();
+constexpr std::uint64_t kLiveEdgeFrames = 8;
+constexpr std::chrono::seconds kViewerExpiry{10};
+// The same thread writes the capture, so each round is short.
+constexpr int kRequestsPerRound = 256;
+constexpr std::int64_t kBytesPerRound = std::int64_t{1} << 20;
+
+}  // namespace
+
+Subscription::Subscription(const FrameLog& log, Subscribe request)
+    : log_(log),
+      sent_(std::move(request.cursor)),
+      definitions_limit_(request.follow ? kNoLimit : log.definitions().size()),
+      summary_limit_(request.follow ? kNoLimit : log.summaries().count()),
+      detail_limit_(request.follow ? kNoLimit : log.details().count()) {}
+
+FramePtr Subscription::next_frame() {
+  if (sent_.next_definitions < std::min<std::uint64_t>(definitions_limit_, log_.definitions().size())) {
+    return log_.definitions()[sent_.next_definitions++];
+  }
+  if (sent_.next_summary < std::min(summary_limit_, log_.summaries().count())) {
+    FramePtr frame = log_.summaries().find(sent_.next_summary, summary_bookmark_);
+    sent_.next_summary = frame->header.sequence + 1;
+    if (frame->header.sequence < summary_limit_) return frame;
+  }
+  return next_detail();
+}
+
+FramePtr Subscription::next_detail() {
+  const std::uint64_t count = std::min(detail_limit_, log_.details().count());
+  while (true) {
+    const std::uint64_t at_edge = sent_.details.first_missing(count - std::min(count, kLiveEdgeFrames));
+    const std::uint64_t wanted = at_edge < count ? at_edge : sent_.details.first_missing();
+    if (wanted >= count) return nullptr;
+
+    FramePtr frame = log_.details().find(wanted, wanted == at_edge ? edge_bookmark_ : history_bookmark_);
+    const std::uint64_t found = frame->header.sequence;
+    const bool is_due = found < count && !sent_.details.contains(found);
+    sent_.details.insert(wanted, found + 1);
+    if (is_due) return frame;
+  }
+}
+
+ViewerServer::ViewerServer(const std::string& address, const FrameLog& log, StreamId stream,
+                           std::string capture_path)
+    : socket_(address), log_(log), stream_(stream), capture_path_(std::move(capture_path)) {}
+
+bool ViewerServer::serve() {
+  for (int i = 0; i < kRequestsPerRound; ++i) {
+    auto received = socket_.receive();
+    if (!received) break;
+    if (received->request) answer(received->viewer, std::move(*received->request));
+  }
+  bool has_more = false;
+  for (auto entry = viewers_.begin(); entry != viewers_.end();) {
+    entry = feed(entry->first, entry->second, has_more) ? std::next(entry) : viewers_.erase(entry);
+  }
+  return has_more;
+}
+
+void ViewerServer::answer(const std::string& name, Request request) {
+  if (request.subscribe) {
+    viewers_.erase(name);
+    viewers_.emplace(name, Viewer{{log_, std::move(*request.subscribe)}, request.subscription});
+  }
+  const auto entry = viewers_.find(name);
+  const bool is_known = entry != viewers_.end() && entry->second.subscription_number == request.subscription;
+  Viewer* const viewer = is_known ? &entry->second : nullptr;
+  if (viewer) {
+    // May exceed the window, since the viewer also repays the frame that overdrew its credit.
+    const auto added =
+        static_cast<std::int64_t>(std::min<std::uint64_t>(request.credit_bytes, 2 * kMaxPayloadBytes));
+    viewer->credit_bytes = std::min(viewer->credit_bytes + added, kCreditWindowBytes);
+    viewer->heard_at = Clock::now();
+  }
+  if (!send_status(name, request.subscription, viewer)) viewers_.erase(name);
+}
+
+bool ViewerServer::feed(const std::string& name, Viewer& viewer, bool& has_more) {
+  if (Clock::now() - viewer.heard_at > kViewerExpiry) return false;
+  const std::int64_t round_ends_at = viewer.credit_bytes - kBytesPerRound;
+  while (viewer.credit_bytes > 0) {
+    if (viewer.credit_bytes <= round_ends_at) {
+      has_more = true;
+      break;
+    }
+    const FramePtr frame = viewer.subscription.next_frame();
+    if (!frame) {
+      return std::exchange(viewer.has_caught_up, true) ||
+             send_status(name, viewer.subscription_number, &viewer);
+    }
+    if (!socket_.send(name, *frame)) return false;
+    viewer.credit_bytes -= credit_charge(frame->header);
+  }
+  return true;
+}
+
+bool ViewerServer::send_status(const std::string& name, std::uint64_t subscription_number,
+                               const Viewer* viewer) {
+  return socket_.send(name, encode_message(Status{.server = stream_,
+                                                  .capture_path = capture_path_,
+                                                  .subscription = subscription_number,
+                                                  .subscribed = viewer != nullptr,
+                                                  .caught_up = viewer != nullptr && viewer->has_caught_up,
+                                                  .stream_bytes = log_.total_bytes()}));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,68 @@
+// Serves one stream to any number of viewers, each at its own pace.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "capture/publish/frame_log.h"
+#include "model/format/socket.h"
+
+namespace stepscope {
+
+// What one viewer has been sent, and so what it gets next.
+class Subscription {
+ public:
+  Subscription(const FrameLog& log, Subscribe request);
+
+  // Definitions, then summaries, then the newest detail, then older detail. Null when nothing is left.
+  FramePtr next_frame();
+
+ private:
+  FramePtr next_detail();
+
+  const FrameLog& log_;
+  Cursor sent_;
+  // Without `follow`, the counts when it began.
+  std::uint64_t definitions_limit_;
+  std::uint64_t summary_limit_;
+  std::uint64_t detail_limit_;
+  FrameSeries::Bookmark summary_bookmark_;
+  FrameSeries::Bookmark edge_bookmark_;
+  FrameSeries::Bookmark history_bookmark_;
+};
+
+class ViewerServer {
+ public:
+  // Throws Error if the address cannot be bound.
+  ViewerServer(const std::string& address, const FrameLog& log, StreamId stream, std::string capture_path);
+
+  // Answers requests and sends a bounded amount to each viewer. True if there is more to send at once.
+  bool serve();
+  void wait(int descriptor, std::chrono::milliseconds timeout) { socket_.wait(descriptor, timeout); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Viewer {
+    Subscription subscription;
+    std::uint64_t subscription_number = 0;
+    std::int64_t credit_bytes = 0;
+    bool has_caught_up = false;
+    Clock::time_point heard_at;
+  };
+
+  void answer(const std::string& name, Request request);
+  // False if the viewer is to be forgotten. If it returns, it subscribes again with its cursor.
+  bool feed(const std::string& name, Viewer& viewer, bool& has_more);
+  bool send_status(const std::string& name, std::uint64_t subscription_number, const Viewer* viewer);
+
+  ServerSocket socket_;
+  const FrameLog& log_;
+  StreamId stream_;
+  std::string capture_path_;
+  std::map<std::string, Viewer> viewers_;
+};
+
+}  // namespace stepscope
