@@ -1,0 +1,2 @@
+add_library(stepscope_export STATIC output_file.cpp pack.cpp)
+target_link_libraries(stepscope_export PUBLIC stepscope_format stepscope_sources)

@@ -1,0 +1,7 @@
+add_library(stepscope_sources STATIC
+  capture_files.cpp
+  frame_adapter.cpp
+  live_run.cpp
+  peer.cpp
+  source.cpp)
+target_link_libraries(stepscope_sources PUBLIC stepscope_format PRIVATE stepscope_wire)

@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 
+#include "model/format/frame.h"
 #include "model/format/record_sink.h"
 
 namespace stepscope {
@@ -30,6 +31,8 @@ struct ReadOptions {
   std::stop_token stop;
   // Called between frames, and about every 30 ms while waiting: the place to take a snapshot of the sink.
   std::function<void(const SourceProgress&)> on_progress;
+  // Each frame of a stream once, as its records are delivered; also frames of kinds unknown to this version.
+  std::function<void(const FrameView&)> on_frame;
 };
 
 // Throws Error when nothing can be read: missing, empty, foreign, newer format, dead address.

@@ -1,0 +1,203 @@
+#include "model/sources/capture_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <tuple>
+#include <vector>
+
+#include "model/format/capture_layout.h"
+#include "model/format/error.h"
+#include "model/format/frame_file.h"
+
+namespace stepscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A file with no frame in this many bytes is taken for something else, unless it begins like a frame.
+constexpr std::uint64_t kForeignAfterBytes = std::uint64_t{1} << 20;
+
+struct Segment {
+  SegmentName name;
+  std::string path;
+  std::uint64_t bytes = 0;
+};
+
+std::vector<fs::directory_entry> list_folder(const std::string& folder, std::error_code& error) {
+  std::vector<fs::directory_entry> entries;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error))
+    entries.push_back(*entry);
+  return entries;
+}
+
+// By stream, then in the order they were written.
+std::vector<Segment> list_segments(const std::string& folder, FrameKind kind,
+                                   const std::function<bool(StreamId)>& is_wanted) {
+  std::vector<Segment> segments;
+  std::error_code error;
+  for (const fs::directory_entry& entry : list_folder(folder, error)) {
+    const auto name = SegmentName::parse(entry.path().filename().string());
+    if (!name || name->kind != kind || (is_wanted && !is_wanted(name->stream))) continue;
+    const std::uint64_t bytes = entry.file_size(error);
+    // Opening a pipe would wait for ever.
+    if (!entry.is_other(error))
+      segments.push_back({*name, entry.path(), bytes == static_cast<std::uint64_t>(-1) ? 0 : bytes});
+  }
+  std::ranges::sort(segments, {}, [](const Segment& segment) {
+    return std::tuple(segment.name.stream, segment.name.first_sequence);
+  });
+  return segments;
+}
+
+std::string first_bytes(const std::string& path, std::size_t count) {
+  std::string bytes(count, '\0');
+  std::ifstream file(path, std::ios::binary);
+  bytes.resize(file.read(bytes.data(), std::ssize(bytes)).gcount());
+  return bytes;
+}
+
+bool begins_like_a_trace(std::string_view bytes) {
+  const std::size_t first = bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  return first != std::string_view::npos && (bytes[first] == '{' || bytes[first] == '[');
+}
+
+Error foreign_error(const std::string& path, bool is_trace) {
+  if (is_trace) {
+    return Error(path + " looks like a Chrome JSON trace, which this version cannot import; open it in " +
+                 "Perfetto, or record the script with `stepscope run`");
+  }
+  return Error(path + " is not a Stepscope capture; record one with `stepscope run SCRIPT.py`");
+}
+
+// A cut that falls between two frames shows only in the frames that open and close a packed file.
+class PackCheck {
+ public:
+  void observe(const FrameHeader& header, Reading& reading) {
+    if (header.is_newer_format()) return;
+    if (header.kind == FrameKind::PackBegin) {
+      is_open_ = true;
+      frames_ = 0;
+    } else if (header.kind == FrameKind::PackEnd) {
+      lacks_frames_ = lacks_frames_ || frames_ < header.sequence;
+      is_open_ = false;
+    } else {
+      ++frames_;
+      if (header.kind == FrameKind::PackLoss) reading.was_packed_with_loss = true;
+    }
+  }
+
+  void amend(ScanDamage& damage) const {
+    damage.cut_off = damage.cut_off || is_open_;
+    if (lacks_frames_ && damage.regions == 0) damage.regions = 1;
+  }
+
+ private:
+  bool is_open_ = false;
+  bool lacks_frames_ = false;
+  std::uint64_t frames_ = 0;
+};
+
+// False if the file held no frame. An error while reading is noted, and what came before it stands.
+bool scan_file(const std::string& path, Reading& reading, std::uint64_t give_up_after_bytes) {
+  const std::uint64_t bytes_before = reading.progress.bytes_done;
+  std::optional<FrameFile> file;
+  const auto read_more = [&] {
+    try {
+      if (!file) file.emplace(path);
+      return file->read_more();
+    } catch (const Error& error) {
+      reading.unreadable_files[path] = error.what();
+      return false;
+    }
+  };
+
+  reading.unreadable_files.erase(path);
+  PackCheck pack;
+  bool has_frame = false;
+  while (read_more()) {
+    while (const auto frame = file->next_buffered()) {
+      has_frame = true;
+      pack.observe(frame->header, reading);
+      reading.adapter.add(*frame);
+    }
+    if (!has_frame && file->bytes_read() > give_up_after_bytes) break;
+    if (reading.progress.state == SourceState::Loading && reading.progress.bytes_total > 0) {
+      reading.progress.bytes_done = std::min(bytes_before + file->bytes_read(), reading.progress.bytes_total);
+    }
+    reading.check_in();
+  }
+  if (file && !file->has_partial_frame()) reading.scanned_bytes[path] = file->bytes_read();
+  ScanDamage damage = file ? file->damage() : ScanDamage{};
+  pack.amend(damage);
+  reading.damaged_files.erase(path);
+  if (damage.cut_off || damage.regions > 0) reading.damaged_files[path] = damage;
+  return has_frame;
+}
+
+void read_segments(const std::vector<Segment>& segments, Reading& reading) {
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    const auto scanned = reading.scanned_bytes.find(segments[i].path);
+    if (scanned != reading.scanned_bytes.end() && scanned->second == segments[i].bytes) continue;
+    const SegmentName& name = segments[i].name;
+    const bool is_last = i + 1 == segments.size() || segments[i + 1].name.stream != name.stream;
+    if (is_last || !reading.adapter.has_all(name.stream, name.kind, name.first_sequence,
+                                            segments[i + 1].name.first_sequence)) {
+      scan_file(segments[i].path, reading, UINT64_MAX);
+    }
+  }
+}
+
+}  // namespace
+
+void read_capture_file(const std::string& path, Reading& reading) {
+  std::error_code error;
+  const std::uint64_t bytes = fs::file_size(path, error);
+  const std::string head = first_bytes(path, kHeaderBytes);
+  const bool begins_like_a_frame =
+      !head.empty() && kSyncMarker.starts_with(head.substr(0, kSyncMarker.size()));
+
+  reading.progress.bytes_total = error ? 0 : bytes;
+  const bool has_frame = scan_file(path, reading, begins_like_a_frame ? UINT64_MAX : kForeignAfterBytes);
+  if (has_frame || begins_like_a_frame || !reading.unreadable_files.empty()) return;
+  if (head.empty()) throw Error(path + " is empty; record a capture with `stepscope run SCRIPT.py`");
+  const bool is_gzip = head.starts_with("\x1f\x8b");
+  throw foreign_error(path, begins_like_a_trace(head) || (is_gzip && path.ends_with(".json.gz")));
+}
+
+void read_capture_folder(const std::string& folder, Reading& reading,
+                         const std::function<bool(StreamId)>& is_wanted) {
+  const std::vector<Segment> summaries = list_segments(folder, FrameKind::Summary, is_wanted);
+  if (reading.progress.state == SourceState::Loading && reading.progress.bytes_total == 0) {
+    for (const Segment& segment : summaries) reading.progress.bytes_total += segment.bytes;
+    for (const Segment& segment : list_segments(folder, FrameKind::Detail, is_wanted))
+      reading.progress.bytes_total += segment.bytes;
+  }
+  read_segments(summaries, reading);
+  // Listed only now: a running job may have begun another segment with detail that those summaries count.
+  read_segments(list_segments(folder, FrameKind::Detail, is_wanted), reading);
+}
+
+void require_capture_folder(const std::string& folder) {
+  std::error_code error;
+  const std::vector<fs::directory_entry> entries = list_folder(folder, error);
+  if (error)
+    throw Error("cannot read " + folder + ": " + error.message() + "; check the path and its permissions");
+  bool has_trace = false;
+  for (const fs::directory_entry& entry : entries) {
+    const std::string name = entry.path().filename();
+    if (SegmentName::parse(name) || name.starts_with(kAddressNoteName)) return;
+    has_trace = has_trace || name.ends_with(".json") || name.ends_with(".json.gz");
+  }
+  if (!entries.empty()) throw foreign_error(folder, has_trace);
+}
+
+std::optional<std::string> advertised_address(const std::string& folder) {
+  const fs::path note = fs::path(folder) / kAddressNoteName;
+  std::error_code error;
+  if (!fs::is_regular_file(note, error)) return std::nullopt;
+  const std::string text = first_bytes(note, 256);
+  return text.substr(0, text.find('\n'));
+}
+
+}  // namespace stepscope

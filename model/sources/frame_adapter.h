@@ -1,0 +1,63 @@
+// Where the frames of every source meet: drops repeats, restores order, decodes, and accounts for gaps.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "model/format/frame.h"
+#include "model/format/messages.h"
+#include "model/format/record_sink.h"
+#include "model/format/sequence_set.h"
+
+namespace stepscope {
+
+class FrameAdapter {
+ public:
+  FrameAdapter(RecordSink& sink, std::function<void(const FrameView&)> on_frame)
+      : sink_(sink), on_frame_(std::move(on_frame)) {}
+
+  // A frame that comes before its turn is held, within a limit, in case those before it turn up.
+  void add(const FrameView& frame);
+  // Delivers what is held, giving up on the frames that it waits for.
+  void release(StreamId stream);
+  void release_all();
+  // Once, at the end: tells the sink about the frames that never came or could not be used.
+  void report_gaps();
+
+  Cursor cursor(StreamId stream) const;
+  // True if a segment with just these frames would add nothing.
+  bool has_all(StreamId stream, FrameKind kind, std::uint64_t begin, std::uint64_t end) const;
+  bool has_delivered() const { return has_delivered_; }
+  std::uint64_t undecodable_frames() const { return undecodable_frames_; }
+  std::uint64_t newer_format_frames() const { return newer_format_frames_; }
+
+ private:
+  struct Stream {
+    std::map<FrameKind, SequenceSet> taken;  // Delivered, or found undecodable.
+    std::map<std::pair<FrameKind, std::uint64_t>, Frame> held;
+    std::size_t held_bytes = 0;
+    // How many frames are known to exist, from the frames that came after them.
+    std::uint64_t expected_definitions = 0;
+    std::uint64_t expected_details = 0;
+
+    const SequenceSet& taken_of(FrameKind kind) const;
+    bool is_known(const FrameHeader& header) const;
+    bool is_due(const FrameHeader& header) const;
+  };
+
+  void deliver_held(Stream& stream, bool even_if_early);
+  void deliver(Stream& stream, const FrameView& frame);
+  bool decode(Stream& stream, const FrameView& frame);
+
+  RecordSink& sink_;
+  std::function<void(const FrameView&)> on_frame_;
+  Decompressor decompressor_;
+  std::map<StreamId, Stream> streams_;
+  bool has_delivered_ = false;
+  std::uint64_t undecodable_frames_ = 0;
+  std::uint64_t newer_format_frames_ = 0;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,176 @@
+#include "model/sources/live_run.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <list>
+#include <set>
+#include <thread>
+
+#include "model/format/error.h"
+#include "model/sources/capture_files.h"
+#include "model/sources/peer.h"
+
+namespace stepscope {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds kPollInterval{30};
+constexpr std::chrono::seconds kStartupGrace{1};  // The job may be just starting.
+constexpr std::chrono::seconds kAnswerLimit{4};
+constexpr std::chrono::seconds kFolderInterval{1};
+
+class LiveRun {
+ public:
+  LiveRun(const std::string& address, Reading& reading) : reading_(reading), addresses_{address} {
+    peers_.emplace_back(context_, address, reading);
+  }
+
+  // The first answer from the run's address. Empty if it goes, or is silent until the deadline.
+  std::optional<Status> await_greeting(Clock::time_point deadline) {
+    Peer& root = peers_.front();
+    while (true) {
+      root.exchange();
+      if (root.status() || root.is_gone() || Clock::now() > deadline) return root.status();
+      if (root.is_stalled()) reading_.progress.state = SourceState::Stalled;
+      wait();
+    }
+  }
+
+  // Reading the folder last brings the processes that came and went unseen, and what the others had no time
+  // to send.
+  void read(const std::string& folder) {
+    reading_.progress.capture_path = folder;
+    while (true) {
+      connect_to_listed_processes();
+      for (Peer& peer : peers_) peer.exchange();
+      retire_peers();
+      if (peers_.empty()) break;
+      update_progress();
+      if (reading_.options.follow) read_unserved_streams();
+      wait();
+    }
+    read_capture_folder(folder, reading_, [&](StreamId stream) { return !fully_served_.contains(stream); });
+  }
+
+ private:
+  void wait() {
+    reading_.check_in();
+    std::vector<ViewerSocket*> sockets;
+    for (Peer& peer : peers_) sockets.push_back(&peer.socket());
+    ViewerSocket::wait(sockets, kPollInterval);
+  }
+
+  void connect_to_listed_processes() {
+    const std::optional<Status>& status = peers_.front().status();
+    if (!status) return;
+    for (const std::string& address : status->process_addresses) {
+      if (addresses_.insert(address).second) peers_.emplace_back(context_, address, reading_);
+    }
+  }
+
+  bool is_finished_with(const Peer& peer) const {
+    if (peer.is_gone()) return true;
+    if (reading_.options.follow) return false;
+    return peer.is_stalled() || peer.has_caught_up() || (peer.status() && peer.status()->is_directory);
+  }
+
+  void retire_peers() {
+    std::erase_if(peers_, [&](const Peer& peer) {
+      if (!is_finished_with(peer)) return false;
+      if (!reading_.options.follow && peer.has_caught_up()) fully_served_.insert(peer.status()->server);
+      if (peer.is_process()) retired_bytes_ += peer.status()->stream_bytes;
+      folder_due_at_ = {};
+      return true;
+    });
+  }
+
+  void update_progress() {
+    SourceProgress& progress = reading_.progress;
+    progress.bytes_total = retired_bytes_;
+    for (const Peer& peer : peers_)
+      progress.bytes_total += peer.is_process() ? peer.status()->stream_bytes : 0;
+    progress.bytes_total = std::max(progress.bytes_total, progress.bytes_done);
+    if (!reading_.options.follow) return;
+    progress.state =
+        std::ranges::any_of(peers_, &Peer::is_stalled) ? SourceState::Stalled : SourceState::Live;
+  }
+
+  // Those of processes that have ended, are stopped, or have no socket.
+  void read_unserved_streams() {
+    if (Clock::now() < folder_due_at_) return;
+    std::set<StreamId> served;
+    for (const Peer& peer : peers_) {
+      if (peer.is_stalled()) continue;
+      if (!peer.status()) return;  // Its stream is not known yet, and is better served by the socket.
+      served.insert(peer.status()->server);
+    }
+    read_capture_folder(reading_.progress.capture_path, reading_,
+                        [&](StreamId stream) { return !served.contains(stream); });
+    folder_due_at_ = Clock::now() + kFolderInterval;
+  }
+
+  Reading& reading_;
+  ViewerContext context_;
+  std::list<Peer> peers_;  // The run's own address first.
+  std::set<std::string> addresses_;
+  std::set<StreamId> fully_served_;
+  std::uint64_t retired_bytes_ = 0;
+  Clock::time_point folder_due_at_;
+};
+
+bool await_listener(const std::string& address, const Reading& reading) {
+  ListenerProbe probe(address);
+  const Clock::time_point deadline = Clock::now() + kStartupGrace;
+  while (!probe.is_listening()) {
+    if (Clock::now() > deadline) return false;
+    reading.check_in();
+    std::this_thread::sleep_for(kPollInterval);
+  }
+  return true;
+}
+
+bool is_listening(const std::string& noted_address) {
+  try {
+    return ListenerProbe(noted_address).is_listening();
+  } catch (const Error&) {
+    return false;  // The note is damaged, or the run is another user's; the files may still be readable.
+  }
+}
+
+}  // namespace
+
+void read_live_address(const std::string& address, Reading& reading) {
+  if (await_listener(address, reading)) {
+    LiveRun run(address, reading);
+    const auto greeting =
+        run.await_greeting(reading.options.follow ? Clock::time_point::max() : Clock::now() + kAnswerLimit);
+    if (greeting) return run.read(greeting->capture_path);
+    if (is_listening(address)) {
+      throw Error(
+          address +
+          " does not answer: the run is stopped, or it is not Stepscope's; resume it, or open its capture");
+    }
+  }
+  throw Error("no run is listening on " + address +
+              "; check the address, or open the capture if the run has ended");
+}
+
+bool follow_live_folder(const std::string& folder, Reading& reading) {
+  const auto address = advertised_address(folder);
+  if (!address || !is_listening(*address)) return false;
+
+  LiveRun run(*address, reading);
+  auto greeting = run.await_greeting(Clock::now() + kAnswerLimit);
+  if (!greeting) {
+    read_capture_folder(folder, reading);  // Something to look at while the run is stopped.
+    greeting = run.await_greeting(Clock::time_point::max());
+  }
+  // The folder may be a copy, or the address may have passed to another run.
+  std::error_code error;
+  if (!greeting || !std::filesystem::equivalent(greeting->capture_path, folder, error)) return false;
+  run.read(greeting->capture_path);
+  return true;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,78 @@
+#include "model/sources/peer.h"
+
+#include "model/sources/wording.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::chrono::milliseconds kPingInterval{150};
+constexpr std::chrono::milliseconds kReceiveSlice{20};
+constexpr std::chrono::seconds kStalledAfter{2};
+
+}  // namespace
+
+Peer::Peer(ViewerContext& context, const std::string& address, Reading& reading)
+    : address_(address), reading_(reading), probe_(address), socket_(context, address) {}
+
+void Peer::exchange() {
+  if (std::exchange(must_subscribe_, false)) {
+    ++subscription_;
+    credit_owed_bytes_ = kCreditWindowBytes;
+    send(Subscribe{reading_.options.follow, reading_.adapter.cursor(status_->server)});
+  }
+  const bool is_drained = receive();
+  if (is_gone_) return;
+  // A server sends in order, so what a frame still waits for is lost.
+  if (is_process()) reading_.adapter.release(status_->server);
+  if (credit_owed_bytes_ >= kCreditWindowBytes / 4) {
+    send();
+  } else if (Clock::now() - sent_at_ >= kPingInterval) {
+    is_gone_ = is_drained && unanswered_since_ && !probe_.is_listening();
+    send();
+  }
+}
+
+bool Peer::is_stalled() const { return unanswered_since_ && sent_at_ - *unanswered_since_ >= kStalledAfter; }
+
+bool Peer::receive() {
+  const Clock::time_point deadline = Clock::now() + kReceiveSlice;
+  do {
+    const auto message = socket_.receive();
+    if (!message) return true;
+    if (const auto frame = parse_frame(*message)) take(*frame);
+  } while (!is_gone_ && Clock::now() < deadline);
+  return false;
+}
+
+void Peer::take(const FrameView& frame) {
+  if (frame.header.is_newer_format()) throw newer_format_error(address_);
+  unanswered_since_.reset();
+  if (auto status = decode_status(frame)) return take(std::move(*status));
+  if (!is_stream_kind(frame.header.kind)) return;
+  credit_owed_bytes_ += credit_charge(frame.header);
+  reading_.progress.bytes_done += frame.bytes.size();
+  reading_.adapter.add(frame);
+}
+
+void Peer::take(Status status) {
+  if (status_ && status_->server != status.server) {
+    is_gone_ = true;  // Another run has taken the address.
+    return;
+  }
+  if (!status.is_directory && status.subscription == subscription_) {
+    must_subscribe_ = !status.subscribed;
+    has_caught_up_ = has_caught_up_ || status.caught_up;
+  }
+  status_ = std::move(status);
+}
+
+void Peer::send(std::optional<Subscribe> subscribe) {
+  // After a failure the next ping carries the credit, or learns that it must subscribe again.
+  if (socket_.send({subscription_, static_cast<std::uint64_t>(credit_owed_bytes_), std::move(subscribe)})) {
+    credit_owed_bytes_ = 0;
+  }
+  sent_at_ = Clock::now();
+  if (!unanswered_since_) unanswered_since_ = sent_at_;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,58 @@
+// A viewer's conversation with one server: a training process, or the directory of a run.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "model/format/address.h"
+#include "model/format/socket.h"
+#include "model/sources/reading.h"
+
+namespace stepscope {
+
+class Peer {
+ public:
+  Peer(ViewerContext& context, const std::string& address, Reading& reading);
+
+  // Passes on the frames that have arrived, for a bounded time, and says what is due. Never waits.
+  // The call that first sets status() asks for no frames yet.
+  void exchange();
+
+  // The latest answer.
+  const std::optional<Status>& status() const { return status_; }
+  bool is_process() const { return status_ && !status_->is_directory; }
+  bool has_caught_up() const { return has_caught_up_; }
+  // It has exited or died, and all that it sent has been passed on.
+  bool is_gone() const { return is_gone_; }
+  // It is there but does not answer.
+  bool is_stalled() const;
+  ViewerSocket& socket() { return socket_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // True if nothing more is waiting.
+  bool receive();
+  void take(const FrameView& frame);
+  void take(Status status);
+  void send(std::optional<Subscribe> subscribe = std::nullopt);
+
+  std::string address_;
+  Reading& reading_;
+  ListenerProbe probe_;
+  ViewerSocket socket_;
+
+  std::optional<Status> status_;
+  std::uint64_t subscription_ = 0;
+  bool must_subscribe_ = false;
+  std::int64_t credit_owed_bytes_ = 0;
+  bool has_caught_up_ = false;
+  bool is_gone_ = false;
+
+  Clock::time_point sent_at_;
+  std::optional<Clock::time_point> unanswered_since_;
+};
+
+}  // namespace stepscope
