@@ -1,0 +1,139 @@
+#include "app/cli/run/run_command.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+
+#include "app/cli/run/process.h"
+#include "app/cli/run/run_options.h"
+#include "app/cli/run/signal_relay.h"
+#include "app/cli/run/viewer_process.h"
+#include "app/cli/viewer_program.h"
+#include "capture/publish/run_directory.h"
+#include "capture/publish/run_paths.h"
+
+namespace stepscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+void say(const std::string& line) { std::fputs(("stepscope: " + line + "\n").c_str(), stderr); }
+
+// So that a suggested command can be pasted.
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/._-+:@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+// Leaves nothing behind but a capture with something in it.
+struct RunFolders {
+  std::string capture;
+  std::string sockets;
+
+  RunFolders() = default;
+  RunFolders(const RunFolders&) = delete;
+  RunFolders& operator=(const RunFolders&) = delete;
+  ~RunFolders() {
+    std::error_code ignored;
+    if (!sockets.empty()) fs::remove_all(sockets, ignored);
+    if (!capture.empty()) rmdir(capture.c_str());
+  }
+};
+
+// The folder with the `sitecustomize` that starts the capture when torch is imported comes first.
+std::string python_path() {
+  std::error_code ignored;
+  const fs::path prefix = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  const std::string boot = (prefix / "python/stepscope/_boot").string();
+  const char* inherited = std::getenv("PYTHONPATH");
+  return inherited != nullptr && *inherited != '\0' ? boot + ":" + inherited : boot;
+}
+
+pid_t start_command(const RunOptions& options, const RunFolders& folders, const SignalRelay& signals) {
+  const std::map<std::string, std::string> variables = {{"STEPSCOPE_CAPTURE", folders.capture},
+                                                        {"STEPSCOPE_SOCKETS", folders.sockets},
+                                                        {"STEPSCOPE_DETAIL", options.detail},
+                                                        {"PYTHONPATH", python_path()}};
+  const pid_t supervisor = getpid();
+  return start_process(options.command, variables, [&] {
+    die_with_parent(supervisor);  // The only way to pass on a SIGKILL.
+    signals.restore_in_child();
+  });
+}
+
+// The command is running by now, so a window that fails is only worth a line.
+std::optional<ViewerProcess> open_window(const std::string& capture_path, const SignalRelay& signals) {
+  try {
+    return ViewerProcess(capture_path, signals);
+  } catch (const std::exception& error) {
+    say(std::string("recording without a window: ") + error.what());
+    return std::nullopt;
+  }
+}
+
+// Serves viewers for as long as the command runs, and returns its status from waitpid.
+int supervise(const RunOptions& options, const RunFolders& folders, const SignalRelay& signals) {
+  const std::string address = options.address.empty() ? directory_address(folders.sockets) : options.address;
+  const RunDirectory directory(address, folders.sockets, folders.capture);
+  const AdvertisedAddress advertised(folders.capture, address);
+  say("recording to " + folders.capture);
+  say("live at " + address);
+
+  const pid_t child = start_command(options, folders, signals);
+  std::optional<ViewerProcess> viewer;
+  if (options.gui && has_display()) viewer = open_window(folders.capture, signals);
+  return signals.relay_until_exit(child, [&] {
+    if (const auto failure = viewer ? viewer->take_failure() : std::nullopt) {
+      say("the window ended with " + *failure + "; to open it again: stepscope " +
+          shell_word(folders.capture));
+    }
+  });
+}
+
+void say_outcome(const std::string& capture_path) {
+  std::error_code error;
+  if (fs::is_empty(capture_path, error)) {
+    say("nothing was recorded: recording starts when the command imports torch or uses stepscope/capture.h");
+  } else if (error) {
+    say("the capture " + capture_path + " can no longer be read: " + error.message());
+  } else {
+    say("the capture is in " + capture_path);
+    say("  to open it:   stepscope " + shell_word(capture_path));
+    say("  for a report: stepscope report " + shell_word(capture_path));
+  }
+}
+
+int record(const RunOptions& options) {
+  if (!options.address.empty()) check_listen_address(options.address);
+  const SignalRelay signals;
+  RunFolders folders;
+  folders.capture = create_capture_folder(options.capture_path, options.name_hint);
+  folders.sockets = create_socket_folder();
+  const int status = supervise(options, folders, signals);
+  say_outcome(folders.capture);
+  return status;
+}
+
+}  // namespace
+
+int run_command(std::span<char* const> arguments) {
+  const RunOptions options = parse_run_options(arguments);
+  if (options.help) {
+    std::fwrite(run_usage().data(), 1, run_usage().size(), stdout);
+    return 0;
+  }
+  return exit_like(record(options));
+}
+
+}  // namespace stepscope

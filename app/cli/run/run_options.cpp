@@ -1,0 +1,119 @@
+#include "app/cli/run/run_options.h"
+
+#include <getopt.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "app/cli/run/process.h"
+#include "model/format/error.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::array<option, 6> kOptions = {{{"output", required_argument, nullptr, 'o'},
+                                             {"no-gui", no_argument, nullptr, 'n'},
+                                             {"detail", required_argument, nullptr, 'd'},
+                                             {"listen", required_argument, nullptr, 'l'},
+                                             {"help", no_argument, nullptr, 'h'},
+                                             {}}};
+
+[[noreturn]] void refuse_usage(const std::string& cause) {
+  throw Error(cause + "; see `stepscope run --help`");
+}
+
+void apply_option(int code, const std::string& word, RunOptions& options) {
+  const std::string value = optarg != nullptr ? optarg : "";
+  if (code == '?') refuse_usage("unknown option " + word);
+  if (code == ':' || (optarg != nullptr && (value.empty() || value == "--"))) {
+    refuse_usage(word + " needs a value");
+  }
+  if (code == 'd' && value != "auto" && value != "all") refuse_usage("--detail is auto or all, not " + value);
+
+  if (code == 'o') options.capture_path = value;
+  if (code == 'n') options.gui = false;
+  if (code == 'd') options.detail = value;
+  if (code == 'l') options.address = value;
+  if (code == 'h') options.help = true;
+}
+
+void check_script(const std::string& script) {
+  if (!script.ends_with(".py")) {
+    throw Error(script + " is not a .py script; to run any other command, put `--` before it");
+  }
+  if (access(script.c_str(), R_OK) != 0) {
+    const std::string cause = std::strerror(errno);
+    throw Error("cannot read the script " + script + ": " + cause + "; check its path");
+  }
+}
+
+std::string find_python() {
+  for (const char* name : {"python", "python3"}) {
+    if (is_runnable(name)) return name;
+  }
+  throw Error("there is no python on PATH; activate the environment that has torch");
+}
+
+void check_command(const std::string& program) {
+  if (is_runnable(program)) return;
+  throw Error("cannot run " + program + ": no such executable; " +
+              (program.ends_with(".py") ? "for a script, leave out `--`" : "check its name and PATH"));
+}
+
+// After `torchrun --nproc-per-node 2 train.py`, "train" says more than "torchrun".
+std::string name_hint(const std::vector<std::string>& command) {
+  const auto script =
+      std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
+  return script != command.end() ? *script : command.front();
+}
+
+}  // namespace
+
+std::string_view run_usage() {
+  return R"(Runs a training script, or any command, and records it.
+
+usage: stepscope run [OPTION...] SCRIPT.py [ARG...]
+       stepscope run [OPTION...] -- COMMAND [ARG...]
+
+  -o, --output CAPTURE  the folder to record into, which must not exist (default: a new name here)
+  --no-gui              do not open the window
+  --detail auto|all     record the operators of a sample of steps (default), or of every step
+  --listen ADDRESS      where viewers connect, as ipc://PATH (default: a private socket)
+  -h, --help            show this text
+
+The command's arguments, input, output, signals and exit code are its own.
+)";
+}
+
+RunOptions parse_run_options(std::span<char* const> arguments) {
+  std::string program = "run";
+  std::vector<char*> words = {program.data()};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  const int count = static_cast<int>(words.size());
+
+  RunOptions options;
+  // "+" stops at the first word that is not an option, and ":" leaves the messages to us.
+  for (optind = 1; optind < count;) {
+    const std::string word = words[optind];
+    const int code = getopt_long(count, words.data(), "+:o:h", kOptions.data(), nullptr);
+    if (code == -1) break;
+    apply_option(code, word, options);
+  }
+  if (options.help) return options;
+
+  options.command.assign(words.begin() + optind, words.end());
+  if (options.command.empty()) refuse_usage("name a script to run, or a command after `--`");
+  if (std::string_view(words[optind - 1]) == "--") {
+    check_command(options.command.front());
+  } else {
+    check_script(options.command.front());
+    options.command.insert(options.command.begin(), find_python());
+  }
+  options.name_hint = name_hint(options.command);
+  return options;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stepscope {
+
+struct RunOptions {
+  bool help = false;
+  bool gui = true;
+  std::string capture_path;  // Empty to pick a name.
+  std::string detail = "auto";
+  std::string address;  // Empty for a private one.
+  std::vector<std::string> command;
+  std::string name_hint;
+};
+
+std::string_view run_usage();
+
+// Throws Error for bad usage, and for a script or command that is not there.
+RunOptions parse_run_options(std::span<char* const> arguments);
+
+}  // namespace stepscope
