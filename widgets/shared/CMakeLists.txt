@@ -1,3 +1,4 @@
 add_library(stepscope_widgets_shared STATIC
-  background_job.cpp painting.cpp series.cpp session.cpp sparkline.cpp text.cpp theme.cpp)
+  background_job.cpp gestures.cpp legend.cpp painting.cpp series.cpp series_line.cpp session.cpp sparkline.cpp
+  step_axis.cpp step_chart.cpp step_text.cpp text.cpp theme.cpp)
 target_link_libraries(stepscope_widgets_shared PUBLIC stepscope_analysis stepscope_store Qt6::Widgets)

@@ -37,6 +37,46 @@ void paint_hatching(QPainter& painter, const QRectF& area, const QColor& colour)
   painter.fillRect(area, QBrush(colour, Qt::BDiagPattern));
 }
 
+QRectF badge_area(const QPainter& painter, const QString& text, QPointF centre, const QRectF& bounds) {
+  const QFontMetrics metrics = painter.fontMetrics();
+  const double width = std::min<double>(metrics.horizontalAdvance(text) + 12, bounds.width());
+  const double height = metrics.height() + 2;
+  const double left = std::max(bounds.left(), std::min(centre.x() - (width / 2), bounds.right() - width));
+  const double top = std::max(bounds.top(), std::min(centre.y() - (height / 2), bounds.bottom() - height));
+  return {std::floor(left), std::floor(top), width, height};
+}
+
+void paint_badge(QPainter& painter, const QRectF& area, const QString& text, const QColor& fill,
+                 const QColor& ink) {
+  painter.save();
+  painter.setRenderHint(QPainter::Antialiasing);
+  painter.setPen(Qt::NoPen);
+  painter.setBrush(fill);
+  painter.drawRoundedRect(area, 3, 3);
+  painter.setPen(ink);
+  painter.drawText(
+      area, Qt::AlignCenter,
+      painter.fontMetrics().elidedText(text, Qt::ElideMiddle, static_cast<int>(area.width()) - 8));
+  painter.restore();
+}
+
+void paint_arrow_head(QPainter& painter, QPointF tip, QPointF direction, const QColor& colour) {
+  const QPointF side = QPointF(-direction.y(), direction.x()) * 0.7;
+  painter.save();
+  painter.setRenderHint(QPainter::Antialiasing);
+  painter.setPen(Qt::NoPen);
+  painter.setBrush(colour);
+  painter.drawPolygon(QPolygonF{tip, tip - direction + side, tip - direction - side});
+  painter.restore();
+}
+
+QRectF snapped(const QPainter& painter, const QRectF& area) {
+  const double ratio = painter.device()->devicePixelRatio();
+  const double left = std::round(area.left() * ratio);
+  const double right = std::max(left + 1, std::round(area.right() * ratio));
+  return {left / ratio, area.top(), (right - left) / ratio, area.height()};
+}
+
 QColor with_alpha(QColor colour, float alpha) {
   colour.setAlphaF(alpha);
   return colour;

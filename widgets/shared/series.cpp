@@ -9,12 +9,6 @@ namespace {
 
 constexpr std::size_t kFanOut = 16;
 
-Extent gradient_point(const GradientSample& sample, std::size_t /*index*/) {
-  if (sample.state == GradientState::Measured) return Extent::of_norm(sample.step, sample.statistics.norm());
-  const bool unreadable = sample.state == GradientState::Unreadable;
-  return Extent::of_mark(sample.step, unreadable ? SeriesMarks::kUnreadable : SeriesMarks::kNone);
-}
-
 }  // namespace
 
 Extent Extent::of_mark(std::int64_t step, std::uint8_t mark) {
@@ -28,6 +22,12 @@ Extent Extent::of_value(std::int64_t step, double value) {
 
 Extent Extent::of_norm(std::int64_t step, double norm) {
   return norm <= 0 ? of_mark(step, SeriesMarks::kZero) : of_value(step, norm);
+}
+
+Extent Extent::of_gradient(const GradientSample& sample) {
+  if (sample.state == GradientState::Measured) return of_norm(sample.step, sample.statistics.norm());
+  const bool unreadable = sample.state == GradientState::Unreadable;
+  return of_mark(sample.step, unreadable ? SeriesMarks::kUnreadable : SeriesMarks::kNone);
 }
 
 void Extent::add(const Extent& other) {
@@ -46,7 +46,10 @@ void Extent::add(const Extent& other) {
   marks |= other.marks;
 }
 
-void Series::update(const AppendLog<GradientSample, 64>& gradients) { update(gradients, gradient_point); }
+void Series::update(const AppendLog<GradientSample, 64>& gradients) {
+  update(gradients,
+         [](const GradientSample& sample, std::size_t /*index*/) { return Extent::of_gradient(sample); });
+}
 
 Extent Series::node(std::size_t level, std::size_t index) const {
   return level == 0 ? point_at_(index) : levels_[level - 1][index];

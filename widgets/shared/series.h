@@ -32,6 +32,7 @@ struct Extent {
 
   static Extent of_value(std::int64_t step, double value);
   static Extent of_norm(std::int64_t step, double norm);
+  static Extent of_gradient(const GradientSample& sample);
   static Extent of_mark(std::int64_t step, std::uint8_t mark);
 
   bool has_value() const { return minimum <= maximum; }
