@@ -1,0 +1,3 @@
+add_library(stepscope_gradients_view STATIC
+  gradient_panel.cpp gradient_picking.cpp gradient_plot.cpp log_scale.cpp)
+target_link_libraries(stepscope_gradients_view PUBLIC stepscope_widgets_shared)
