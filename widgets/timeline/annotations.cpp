@@ -1,0 +1,123 @@
+#include "widgets/timeline/annotations.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/analysis/span_queries.h"
+#include "widgets/shared/module_nesting.h"
+
+namespace stepscope {
+namespace {
+
+void add_hit(std::vector<TimeRange>& hits, const Span& span, std::int64_t pixel_ns) {
+  if (!hits.empty() && span.begin_ns - hits.back().end_ns < pixel_ns) {
+    hits.back().end_ns = std::max(hits.back().end_ns, span.end_ns);
+  } else {
+    hits.push_back({span.begin_ns, span.end_ns});
+  }
+}
+
+bool uses(const SpanView& view, TensorId tensor) {
+  const auto is_it = [&](const TensorUse& use) { return use.tensor == tensor; };
+  return std::ranges::any_of(view.inputs, is_it) || std::ranges::any_of(view.outputs, is_it);
+}
+
+std::vector<Span> other_ends(const Process& process, const SpanRef& ref) {
+  const auto origin = process.find_span(ref);
+  std::vector<Span> ends;
+  if (!origin) return ends;
+  if (const auto forward = process.find_span(origin->span.forward)) {
+    ends.push_back(forward->span);
+  } else if (origin->span.kind == SpanKind::Operator) {
+    for (const SpanView& node : backward_nodes_of(process, origin->span)) ends.push_back(node.span);
+  }
+  return ends;
+}
+
+}  // namespace
+
+Annotations::Annotations(const Session& session, std::function<void()> on_change)
+    : session_(session), on_change_(std::move(on_change)) {}
+
+Annotations::HitMap Annotations::find_hits(const Snapshot& snapshot, const Question& question,
+                                           const TimeAxis& axis, std::stop_token stop) {
+  HitMap found;
+  const std::int64_t pixel_ns = axis.ns_in(1);
+  for (const auto& process : snapshot.processes) {
+    const bool has_selection = process->stream == question.stream;
+    if (question.search.empty() && !has_selection) continue;
+    const SpanMatcher matcher(process->catalog, question.search);
+    const auto is_selected = [&](const SpanView& view) {
+      return question.tensor != TensorId::None
+                 ? uses(view, question.tensor)
+                 : module_contains(process->catalog, question.module, view.span.module);
+    };
+    for (const auto& [key, lane] : process->lanes) {
+      LaneHits& hits = found[{process->stream, key}];
+      const auto straddling = lane.span_at(axis.view.begin_ns);
+      lane.for_each({straddling ? straddling->span.begin_ns : axis.view.begin_ns, axis.view.end_ns + 1},
+                    [&](const SpanView& view) {
+                      const Span& span = view.span;
+                      if (!question.search.empty() && matcher.matches(span.kind, span.name, span.module))
+                        add_hit(hits.searched, span, pixel_ns);
+                      if (has_selection && is_selected(view)) add_hit(hits.selected, span, pixel_ns);
+                      return !stop.stop_requested();
+                    });
+    }
+  }
+  return found;
+}
+
+void Annotations::update(const TimeAxis& axis) {
+  update_hits(axis);
+  update_links();
+  snapshot_ = session_.snapshot();
+}
+
+void Annotations::update_hits(const TimeAxis& axis) {
+  const Selection& selection = session_.selection();
+  Question question{session_.search_text().toStdString()};
+  // A selected span speaks for itself; its module is selected only for the sake of other views.
+  if (!selection.span && (selection.module != ModuleId::None || selection.tensor != TensorId::None)) {
+    question = {question.search, selection.process, selection.module, selection.tensor};
+  }
+  const bool new_question = std::exchange(question_, question) != question;
+  const bool much_closer = axis.view.duration_ns() < view_.duration_ns() / 2;
+  if (!new_question && view_ == axis.view && snapshot_ == session_.snapshot()) return;
+  if (new_question || much_closer) {
+    hit_job_.cancel();
+    hits_.clear();
+  }
+  view_ = axis.view;
+  if (question == Question{}) return;
+  hit_job_.refresh([snapshot = session_.snapshot(), question,
+                    axis](std::stop_token stop) { return find_hits(*snapshot, question, axis, stop); },
+                   [this](HitMap found) {
+                     hits_ = std::move(found);
+                     on_change_();
+                   });
+}
+
+void Annotations::update_links() {
+  const std::pair origin(session_.selection().process, session_.selection().span);
+  if (std::exchange(link_origin_, origin) != origin) {
+    link_job_.cancel();
+    linked_.clear();
+  } else if (!linked_.empty() || snapshot_ == session_.snapshot()) {
+    return;
+  }
+  const auto process = session_.process();
+  if (!process || !origin.second) return;
+  link_job_.refresh([process, ref = origin.second](std::stop_token) { return other_ends(*process, ref); },
+                    [this](std::vector<Span> ends) {
+                      linked_ = std::move(ends);
+                      if (!linked_.empty()) on_change_();
+                    });
+}
+
+const LaneHits* Annotations::hits(StreamId stream, const LaneKey& lane) const {
+  const auto found = hits_.find({stream, lane});
+  return found == hits_.end() ? nullptr : &found->second;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,157 @@
+#include "widgets/timeline/bands.h"
+
+#include <QPainter>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "widgets/shared/painting.h"
+#include "widgets/shared/step_axis.h"
+#include "widgets/shared/step_text.h"
+#include "widgets/shared/theme.h"
+
+namespace stepscope {
+namespace {
+
+constexpr double kMinStepPx = 26;
+constexpr double kMinGroupPx = 90;
+constexpr double kMinPhasedStepPx = 10;  // Narrower steps show their phases stacked.
+
+template <typename Log>
+auto first_ending_after(const Log& log, std::int64_t time_ns) {
+  return std::ranges::upper_bound(log, time_ns, {}, [](const auto& entry) { return entry.time.end_ns; });
+}
+
+// The first of the texts that fits, if any does.
+void paint_fitting_text(QPainter& painter, const QRectF& area, std::initializer_list<QString> texts) {
+  for (const QString& text : texts) {
+    if (painter.fontMetrics().horizontalAdvance(text) + 6 > area.width()) continue;
+    painter.drawText(area, Qt::AlignCenter, text);
+    return;
+  }
+}
+
+void paint_block(QPainter& painter, const QRectF& area, const QColor& colour) {
+  painter.fillRect(snapped(painter, area.adjusted(0, 0, area.width() > 4 ? -1 : 0, 0)), colour);
+}
+
+QColor phase_fill(Phase phase) { return blend(theme().phase(phase), theme().background, 0.15F); }
+
+}  // namespace
+
+void paint_step_band(QPainter& painter, const TimeAxis& axis, const History& history,
+                     std::optional<std::int64_t> selected_step, int top, int height) {
+  const AppendLog<Step>& steps = history.steps;
+  const std::int64_t count = std::ssize(steps);
+  const std::int64_t first = first_ending_after(steps, axis.view.begin_ns) - steps.begin();
+  const std::int64_t end =
+      std::min<std::int64_t>(count, first_ending_after(steps, axis.view.end_ns) - steps.begin() + 1);
+  if (first >= end) return;
+  const double step_px =
+      std::max(1.0, axis.width_of({steps[first].time.end_ns, steps[end - 1].time.end_ns})) /
+      static_cast<double>(std::max<std::int64_t>(1, end - first - 1));
+  const std::int64_t group =
+      end - first < 10 || step_px >= kMinStepPx ? 1 : round_up_to_nice(kMinGroupPx / step_px);
+  painter.setPen(theme().text);
+  for (std::int64_t step = first / group * group; step < end; step += group) {
+    const std::int64_t last = std::min(count, step + group) - 1;
+    const TimeRange time{steps[step].time.begin_ns, steps[last].time.end_ns};
+    if (!time.touches(axis.view)) continue;
+    const QRectF area = axis.area_of(time, top, height);
+    const bool selected = step == last && step == selected_step;
+    paint_block(painter, area,
+                blend(theme().background, selected ? theme().selection : theme().muted_text,
+                      selected ? 0.3F : 0.18F));
+    if (area.width() < 12) continue;
+    const QString number = step == last ? QString::number(step) : QStringLiteral("%1–%2").arg(step).arg(last);
+    const QString name = (step == last ? QStringLiteral("Step ") : QStringLiteral("Steps ")) + number;
+    paint_fitting_text(painter, area,
+                       {name + QStringLiteral("  ·  ") + duration_label(time.duration_ns()), name, number});
+  }
+}
+
+void paint_phase_band(QPainter& painter, const TimeAxis& axis, const History& history, int top, int height) {
+  const std::int64_t pixel_ns = axis.ns_in(1);
+  painter.setPen(theme().text);
+  auto interval = first_ending_after(history.phases, axis.view.begin_ns);
+  while (interval != history.phases.end() && interval->time.begin_ns < axis.view.end_ns) {
+    TimeRange drawn = interval->time;
+    const auto step = history.step_at(drawn.end_ns);
+    if (step && axis.width_of(history.steps[*step].time) < kMinPhasedStepPx) {
+      drawn = history.steps[*step].time;
+      drawn.end_ns = std::max(drawn.end_ns, drawn.begin_ns + (2 * pixel_ns));
+      const TimeRange shown = intersection(drawn, {drawn.begin_ns, history.steps.back().time.end_ns});
+      paint_phase_stack(painter, snapped(painter, axis.area_of(shown, top, height)), history.steps[*step]);
+    } else {
+      const QRectF area = axis.area_of(drawn, top, height);
+      paint_block(painter, area, phase_fill(interval->phase));
+      const QString name = area.width() > 20 ? phase_name(interval->phase) : QString();
+      if (!name.isEmpty())
+        paint_fitting_text(painter, area,
+                           {name + QStringLiteral("  ") + duration_label(drawn.duration_ns()), name});
+    }
+    interval = std::max(
+        interval + 1, first_ending_after(history.phases, std::max(drawn.end_ns, drawn.begin_ns + pixel_ns)));
+  }
+}
+
+QString coverage_text(Availability availability) {
+  switch (availability) {
+    case Availability::Ready:
+      break;
+    case Availability::Loading:
+      return QStringLiteral("Operators are still loading");
+    case Availability::NotRecorded:
+      return QStringLiteral("Operators were not recorded");
+    case Availability::Dropped:
+      return QStringLiteral("Operators were lost");
+  }
+  return {};
+}
+
+void paint_coverage(QPainter& painter, const TimeAxis& axis, const Process& process, int top, int height) {
+  for (const TimeRange outside : {TimeRange{kAllTime.begin_ns, process.time.begin_ns},
+                                  TimeRange{process.time.end_ns, kAllTime.end_ns}}) {
+    painter.fillRect(axis.area_of(outside, top, height), theme().window);
+  }
+  // Thousands of parts may share a pixel, so each kind is painted once a pixel.
+  std::map<Availability, double> painted_to_x;
+  for (const Coverage& part : process.coverage(axis.view)) {
+    if (part.availability == Availability::Ready) continue;
+    QRectF area = snapped(painter, axis.area_of(part.time, top, height));
+    double& reached_x = painted_to_x[part.availability];
+    if (area.right() <= reached_x) continue;
+    area.setLeft(std::max(area.left(), std::exchange(reached_x, area.right())));
+    if (part.availability == Availability::NotRecorded) {
+      paint_hatching(painter, area, theme().hatching);
+    } else if (part.availability == Availability::Loading) {
+      painter.fillRect(area, QBrush(with_alpha(theme().selection, 0.35F), Qt::Dense6Pattern));
+    } else {
+      painter.fillRect(area, with_alpha(theme().error, area.width() < 3 ? 0.6F : 0.08F));
+      paint_hatching(painter, area, with_alpha(theme().error, 0.5F));
+    }
+  }
+}
+
+void paint_coverage_labels(QPainter& painter, const TimeAxis& axis, const Process& process, int top,
+                           int height) {
+  if (height < painter.fontMetrics().height() + 2) return;
+  for (const Coverage& part : process.coverage(axis.view)) {
+    const QRectF area = axis.area_of(part.time, top, height);
+    if (part.availability == Availability::Ready || area.width() < 100) continue;
+    const QString brief = coverage_text(part.availability);
+    const QString remedy =
+        part.availability == Availability::NotRecorded
+            ? QStringLiteral(": light steps keep only phases and norms. --detail all records every step.")
+            : QString();
+    for (const QString& text : {QString(brief + remedy), brief}) {
+      if (painter.fontMetrics().horizontalAdvance(text) + 20 > area.width()) continue;
+      paint_badge(painter, badge_area(painter, text, area.center(), area), text, theme().background,
+                  theme().muted_text);
+      break;
+    }
+  }
+}
+
+}  // namespace stepscope

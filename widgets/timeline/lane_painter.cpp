@@ -1,0 +1,151 @@
+#include "widgets/timeline/lane_painter.h"
+
+#include <QImage>
+#include <QPainter>
+
+#include <algorithm>
+
+#include "model/format/names.h"
+#include "widgets/shared/painting.h"
+#include "widgets/shared/step_text.h"
+#include "widgets/shared/theme.h"
+
+namespace stepscope {
+namespace {
+
+constexpr double kMinLabelledPx = 26;
+constexpr int kLabelInsetPx = 3;
+constexpr double kMinMarkPx = 3;
+constexpr float kDimmedAlpha = 0.22F;
+constexpr double kSparseAlpha = 0.6;  // Of a pixel whose spans fill almost none of it.
+
+// The same in every run, unlike qHash.
+std::uint32_t stable_hash(std::string_view text) {
+  return qChecksum(QByteArrayView(text.data(), std::ssize(text))) * 40503U;
+}
+
+std::string_view without_prefixes(std::string_view name) {
+  for (const std::string_view prefix :
+       {kBackwardWrapperPrefix, std::string_view("torch::autograd::"), std::string_view("aten::")}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  return name;
+}
+
+QRectF at_least(QRectF area, double width) {
+  const double missing = std::max(0.0, width - area.width());
+  return area.adjusted(-missing / 2, 0, missing / 2, 0);
+}
+
+}  // namespace
+
+LanePainter::LanePainter(QPainter& painter, const TimeAxis& axis, const Process& process,
+                         const QString& search)
+    : painter_(painter), axis_(axis), process_(process), pixel_ratio_(painter.device()->devicePixelRatio()) {
+  if (!search.isEmpty()) matcher_.emplace(process.catalog, search.toStdString());
+}
+
+const LanePainter::Look& LanePainter::look_of(const LaneCell& cell) {
+  const bool is_module = track_of(cell.kind) == Track::Modules;
+  const std::uint64_t key =
+      (std::uint64_t{raw(cell.kind)} << 32U) | (is_module ? raw(cell.module) : raw(cell.name));
+  const auto [entry, is_new] = looks_.try_emplace(key);
+  if (!is_new) return entry->second;
+
+  const std::string name = process_.span_name({.kind = cell.kind, .name = cell.name, .module = cell.module});
+  std::string_view short_name = without_prefixes(name);
+  std::string_view family = short_name;
+  if (const ModuleDefinition* module = is_module ? process_.catalog.module(cell.module) : nullptr) {
+    family = module->class_name;
+    const std::string_view leaf = short_name.substr(short_name.rfind('.') + 1);
+    if (leaf.find_first_not_of("0123456789") != std::string_view::npos) short_name = leaf;
+  }
+  entry->second = {theme().span(cell.kind, stable_hash(family)).rgb(), display_text(name),
+                   display_text(short_name)};
+  return entry->second;
+}
+
+bool LanePainter::is_dimmed(const LaneCell& cell) const {
+  return matcher_ && !matcher_->matches(cell.kind, cell.name, cell.module);
+}
+
+QImage LanePainter::pixel_row() {
+  const int width = static_cast<int>(std::ceil(axis_.width_px * pixel_ratio_));
+  const auto column_of = [&](std::int64_t time_ns) {
+    return static_cast<int>(
+        std::clamp<double>(std::round((axis_.x_of(time_ns) - axis_.left_px) * pixel_ratio_), -2, width + 2));
+  };
+  QImage row(width, 1, QImage::Format_ARGB32);
+  row.fill(Qt::transparent);
+  auto* pixels = reinterpret_cast<QRgb*>(row.bits());
+  for (const LaneCell& cell : cells_) {
+    const int begin = column_of(cell.time.begin_ns);
+    int end = std::max(begin + 1, column_of(cell.time.end_ns));
+    if (end - begin > 3) --end;  // Parts it from the next.
+    const double busy =
+        std::min(1.0, static_cast<double>(cell.busy_ns) * pixel_ratio_ / axis_.ns_per_px() / (end - begin));
+    const double alpha = std::lerp(kSparseAlpha, 1.0, busy) * (is_dimmed(cell) ? kDimmedAlpha : 1);
+    const QRgb colour = (look_of(cell).colour & RGB_MASK) | (static_cast<QRgb>(alpha * 255) << 24U);
+    for (int column = std::max(0, begin); column < std::min(width, end); ++column) {
+      if (qAlpha(colour) >= qAlpha(pixels[column])) pixels[column] = colour;
+    }
+  }
+  return row;
+}
+
+void LanePainter::paint_label(const LaneCell& cell, const QRectF& area) {
+  const Look& look = look_of(cell);
+  const QFontMetrics metrics = painter_.fontMetrics();
+  const QRectF inner = area.adjusted(kLabelInsetPx, 0, -kLabelInsetPx, 0);
+  const auto room = static_cast<int>(inner.width());
+  const int full_width = metrics.horizontalAdvance(look.name);
+  const QString text =
+      full_width <= room ? look.name : metrics.elidedText(look.short_name, Qt::ElideRight, room);
+  if (text.size() < 3 && text != look.short_name) return;
+  const float alpha = is_dimmed(cell) ? 0.35F : 1;
+  painter_.setPen(with_alpha(theme().text, alpha));
+  painter_.drawText(inner, Qt::AlignVCenter | Qt::TextDontClip, text);
+
+  constexpr int kGapPx = 8;
+  if (full_width + kGapPx > room) return;
+  const QString duration = duration_label(cell.time.duration_ns());
+  if (full_width + kGapPx + metrics.horizontalAdvance(duration) > room) return;
+  painter_.setPen(with_alpha(theme().text, alpha * 0.65F));
+  painter_.drawText(inner.adjusted(full_width + kGapPx, 0, 0, 0), Qt::AlignVCenter | Qt::TextDontClip,
+                    duration);
+}
+
+void LanePainter::paint_hits(const LaneHits& hits, int top, int height) {
+  const auto underline = [&](const std::vector<TimeRange>& ranges, const QColor& colour) {
+    for (const TimeRange range : ranges) {
+      if (!range.touches(axis_.view)) continue;
+      const QRectF area = snapped(painter_, at_least(axis_.area_of(range, top, height), 2));
+      painter_.fillRect(area, with_alpha(colour, area.width() < 4 ? 0.55F : 0.12F));
+      painter_.fillRect(area.adjusted(0, height - 2, 0, 0), colour);
+    }
+  };
+  underline(hits.selected, theme().selection);
+  underline(hits.searched, theme().warning);
+}
+
+void LanePainter::paint(const Lane& lane, const LaneHits* hits, int top, int height) {
+  cells_.clear();
+  lane.query(axis_.view, std::max<std::int64_t>(1, axis_.ns_in(1 / pixel_ratio_)), cells_);
+  if (cells_.empty()) return;
+  const QImage row = pixel_row();
+  painter_.drawImage(QRectF(axis_.left_px, top, row.width() / pixel_ratio_, height), row);
+  if (hits) paint_hits(*hits, top, height);
+  for (const LaneCell& cell : cells_) {
+    const QRectF area = axis_.area_of(cell.time, top, height);
+    const bool non_finite = (cell.flags & SpanFlags::kNonFiniteOutput) != 0;
+    if (non_finite || (cell.flags & SpanFlags::kThrew) != 0) {
+      const QColor colour = non_finite ? theme().non_finite : theme().error;
+      const QRectF mark = at_least(area, kMinMarkPx);
+      painter_.fillRect(mark, with_alpha(colour, area.width() < kMinMarkPx ? 1 : 0.25F));
+      painter_.fillRect(mark.adjusted(0, 0, 0, 2 - height), colour);
+    }
+    if (cell.count == 1 && area.width() >= kMinLabelledPx) paint_label(cell, area);
+  }
+}
+
+}  // namespace stepscope

@@ -1,0 +1,150 @@
+#include "widgets/timeline/overlays.h"
+
+#include <QPainter>
+#include <QPainterPath>
+
+#include <algorithm>
+#include <ranges>
+
+#include "model/analysis/span_queries.h"
+#include "widgets/shared/painting.h"
+#include "widgets/shared/step_text.h"
+#include "widgets/shared/theme.h"
+#include "widgets/timeline/bands.h"
+#include "widgets/timeline/ruler.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::size_t kMaxArrows = 24;
+
+void outline(QPainter& painter, const Scene& scene, const SpanHit& hit, const QPen& pen) {
+  const Span& span = hit.view.span;
+  if (!scene.axis.view.touches({span.begin_ns, span.end_ns})) return;
+  painter.save();
+  painter.setClipRect(scene.lanes_area());
+  painter.setRenderHint(QPainter::Antialiasing);
+  painter.setPen(pen);
+  painter.setBrush(Qt::NoBrush);
+  painter.drawRoundedRect(snapped(painter, scene.area_of(hit.process->stream, span)).adjusted(-0.5, 0, 0, 0),
+                          1.5, 1.5);
+  painter.restore();
+}
+
+void paint_arrow(QPainter& painter, QPointF from, QPointF to) {
+  const double sag = std::clamp(std::abs(to.x() - from.x()) / 6, 14.0, 44.0);
+  const QPointF last_control(std::lerp(to.x(), from.x(), 0.12), to.y() + sag);
+  QPainterPath path(from);
+  path.cubicTo({std::lerp(from.x(), to.x(), 0.12), from.y() + sag}, last_control, to);
+  painter.save();
+  painter.setRenderHint(QPainter::Antialiasing);
+  painter.strokePath(path, QPen(with_alpha(theme().background, 0.8F), 3.5));
+  painter.strokePath(path, QPen(theme().selection, 1.5));
+  painter.restore();
+  const QLineF heading = QLineF(last_control, to).unitVector();
+  paint_arrow_head(painter, to, QPointF(heading.dx(), heading.dy()) * 7, theme().selection);
+}
+
+QPointF anchor_of(const Scene& scene, StreamId stream, const Span& span) {
+  const QRectF area = scene.area_of(stream, span);
+  const QRectF bounds = scene.lanes_area();
+  return {area.center().x(), std::max(bounds.top(), std::min(area.bottom(), bounds.bottom()))};
+}
+
+QString span_tooltip(const Scene& scene, const SpanHit& hit) {
+  const Span& span = hit.view.span;
+  const Catalog& catalog = hit.process->catalog;
+  TooltipTable table(display_text(hit.process->span_name(span)));
+  if (const ModuleDefinition* module = catalog.module(span.module)) {
+    const bool is_operator = track_of(span.kind) == Track::Operators;
+    const char* pass = span.kind == SpanKind::ModuleForward ? ", forward" : ", backward";
+    table.row(QStringLiteral("module"),
+              is_operator ? catalog.module_label(span.module) + " (" + module->class_name + ")"
+                          : module->class_name + pass);
+  }
+  if (span.parameter != ParameterId::None)
+    table.row(QStringLiteral("parameter"), catalog.parameter_path(span.parameter));
+  table.row(QStringLiteral("duration"), duration_label(span.duration_ns()))
+      .row(QStringLiteral("self"), duration_label(span.self_ns))
+      .row(QStringLiteral("start"), exact_time_text(span.begin_ns - scene.session.snapshot()->time.begin_ns))
+      .row(span.kind == SpanKind::BackwardNode ? QStringLiteral("grad_outputs") : QStringLiteral("inputs"),
+           tensor_list_text(catalog, hit.view.inputs))
+      .row(QStringLiteral("outputs"), tensor_list_text(catalog, hit.view.outputs));
+  if (const auto forward = hit.process->find_span(span.forward))
+    table.row(QStringLiteral("backward of"), hit.process->span_name(forward->span));
+  table.row(QStringLiteral("source"), catalog.text(span.source));
+  for (const auto& [flag, note] :
+       {std::pair(SpanFlags::kNonFiniteOutput, "an output holds NaN or Inf"),
+        std::pair(SpanFlags::kThrew, "it raised an exception"),
+        std::pair(SpanFlags::kUnfinished, "still running when recording stopped")}) {
+    if ((span.flags & flag) != 0) table.row(QStringLiteral("note"), std::string_view(note));
+  }
+  return table.html();
+}
+
+}  // namespace
+
+void paint_hovered_span(QPainter& painter, const Scene& scene, const SpanHit& hit) {
+  outline(painter, scene, hit, QPen(theme().text, 1));
+}
+
+void paint_selected_span(QPainter& painter, const Scene& scene) {
+  const auto selected = scene.selected_span();
+  if (!selected) return;
+  const Span& span = selected->view.span;
+  const Process& process = *selected->process;
+  const TimeRange view = scene.axis.view;
+  const std::vector<Span>& linked = scene.annotations.linked_spans();
+  painter.setClipRect(scene.lanes_area());
+  for (const Span& other : linked | std::views::take(kMaxArrows)) {
+    if (!view.touches(hull({span.begin_ns, span.end_ns}, {other.begin_ns, other.end_ns}))) continue;
+    const QPointF here = anchor_of(scene, process.stream, span);
+    const QPointF there = anchor_of(scene, process.stream, other);
+    outline(painter, scene, {&process, {other}}, QPen(theme().selection, 1.2));
+    paint_arrow(painter, span.forward ? there : here, span.forward ? here : there);
+  }
+  outline(painter, scene, *selected, QPen(theme().selection, 2));
+  if (!linked.empty() && view.touches({span.begin_ns, span.end_ns}) &&
+      !view.touches({linked.front().begin_ns, linked.front().end_ns})) {
+    const QString text =
+        QStringLiteral("%1  ·  J jumps there").arg(display_text(process.span_name(linked.front())));
+    const QPointF edge =
+        anchor_of(scene, process.stream, linked.front()) + QPointF(0, scene.metrics.lane_height * 1.5);
+    paint_badge(painter, badge_area(painter, text, edge, scene.lanes_area().adjusted(3, 3, -14, -3)), text,
+                theme().selection, theme().background);
+  }
+  painter.setClipping(false);
+}
+
+void paint_selected_range(QPainter& painter, const Scene& scene, TimeRange range) {
+  if (!range.touches(scene.axis.view)) return;
+  const QRectF area = scene.axis.area_of(range, 0, scene.size.height());
+  painter.fillRect(area, with_alpha(theme().selection, 0.12F));
+  for (const std::int64_t edge_ns : {range.begin_ns, range.end_ns}) {
+    if (!scene.axis.view.contains(edge_ns)) continue;
+    painter.fillRect(QRectF(std::floor(scene.axis.x_of(edge_ns)), 0, 1, area.height()), theme().selection);
+  }
+  const QRectF ruler(scene.axis.left_px, 0, scene.axis.width_px, scene.metrics.ruler_height - 1);
+  const QString text = duration_label(range.duration_ns());
+  paint_badge(painter, badge_area(painter, text, {area.center().x(), ruler.center().y()}, ruler), text,
+              theme().selection, theme().background);
+}
+
+void paint_notice(QPainter& painter, const Scene& scene, const QString& text) {
+  const QRectF bounds = scene.lanes_area().adjusted(4, 4, -14, -5);
+  paint_badge(painter, badge_area(painter, text, bounds.bottomRight(), bounds), text,
+              blend(theme().background, theme().selection, 0.18F), theme().text);
+}
+
+QString scene_tooltip(const Scene& scene, QPoint point) {
+  if (const auto hit = scene.span_at(point)) return span_tooltip(scene, *hit);
+  if (const auto step = scene.step_at(point))
+    return step_tooltip(scene.session.process()->history, *step).html();
+  const Row* row = scene.row_at(point);
+  if (!row || !row->lane || !scene.lanes_area().contains(point)) return {};
+  const auto parts =
+      row->process->coverage({scene.axis.time_at(point.x()), scene.axis.time_at(point.x() + 1) + 1});
+  return parts.empty() ? QString() : tooltip_text(coverage_text(parts.front().availability));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,66 @@
+// What the timeline shows from top to bottom.
+#pragma once
+
+#include <QString>
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "model/store/snapshot.h"
+
+namespace stepscope {
+
+// A process, one of its threads, or one of that thread's tracks: what can be folded away.
+struct GroupKey {
+  StreamId stream{};
+  std::optional<ThreadId> thread;
+  std::optional<Track> track;
+  auto operator<=>(const GroupKey&) const = default;
+};
+
+enum class RowKind : std::uint8_t { Header, Phases, Lane };
+
+struct Row {
+  RowKind kind{};
+  const Process* process = nullptr;
+  int top = 0;
+  int height = 0;
+  // What a click on the title folds: headers have one, and so has the first lane of a track.
+  std::optional<GroupKey> group;
+  QString title;
+  bool folded = false;
+  LaneKey key;
+  const Lane* lane = nullptr;
+
+  int bottom() const { return top + height; }
+};
+
+class Rows {
+ public:
+  // A folded track keeps its outermost lane. Threads without spans are left out, and so is the header of an
+  // only process.
+  void build(SnapshotPtr snapshot, int lane_height_px);
+  void toggle(const GroupKey& group);
+  void unfold(StreamId stream, const LaneKey& lane);
+
+  const std::vector<Row>& all() const { return rows_; }
+  int height() const { return rows_.empty() ? 0 : rows_.back().bottom(); }
+  const Row* at(int y) const;
+  const Row* of_lane(StreamId stream,
+                     const LaneKey& lane) const;  // If folded away, the row that stands for it.
+
+ private:
+  Row& add(RowKind kind, const Process& process, int gap_px);
+  bool add_header(const Process& process, const GroupKey& group, const QString& title);
+  void add_threads(const Process& process);
+
+  SnapshotPtr snapshot_;  // The rows point into it.
+  int lane_height_px_ = 0;
+  std::vector<Row> rows_;
+  std::set<GroupKey> folded_;
+};
+
+inline LaneKey lane_of(const Span& span) { return {span.thread, track_of(span.kind), span.depth}; }
+
+}  // namespace stepscope

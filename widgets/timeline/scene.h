@@ -1,0 +1,62 @@
+// One frame of the timeline: where everything is, what lies under a point, and how it is painted.
+#pragma once
+
+#include <QRect>
+
+#include <optional>
+
+#include "widgets/timeline/annotations.h"
+#include "widgets/timeline/rows.h"
+
+class QPainter;
+
+namespace stepscope {
+
+// From the top: the ruler, the steps and the phases, which stay put, and then the rows, which scroll.
+struct SceneMetrics {
+  SceneMetrics();
+  int steps_top() const { return ruler_height + 2; }
+  int phases_top() const { return steps_top() + lane_height; }
+  int rows_top() const { return phases_top() + lane_height + 1; }
+
+  int lane_height = 0;
+  int ruler_height = 0;
+  int gutter_width = 0;
+};
+
+struct SpanHit {
+  const Process* process = nullptr;
+  SpanView view;
+};
+
+struct Scene {
+  const Session& session;
+  const Rows& rows;
+  const Annotations& annotations;
+  SceneMetrics metrics;
+  TimeAxis axis;
+  QSize size;
+  int scroll_px = 0;
+
+  QRect rows_area() const {
+    return {0, metrics.rows_top(), size.width(), size.height() - metrics.rows_top()};
+  }
+  QRect lanes_area() const { return rows_area().adjusted(metrics.gutter_width, 0, 0, 0); }
+  int top_of(const Row& row) const { return metrics.rows_top() + row.top - scroll_px; }
+  QRectF area_of(StreamId stream, const Span& span) const;  // Cut to the view's time; null without a row.
+
+  const Row* row_at(QPoint point) const;
+  std::optional<GroupKey> group_at(QPoint point) const;
+  std::optional<SpanHit> span_at(QPoint point) const;
+  std::optional<std::int64_t> step_at(QPoint point) const;  // In the step and phase bands.
+  std::optional<SpanHit> selected_span() const;
+
+  void paint(QPainter& painter) const;
+
+ private:
+  void paint_ruler(QPainter& painter) const;
+  void paint_title(QPainter& painter, const Row& row, int top) const;
+  void paint_process(QPainter& painter, const Process& process) const;
+};
+
+}  // namespace stepscope
