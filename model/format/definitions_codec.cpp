@@ -1,6 +1,7 @@
 #include <definitions_generated.h>
 
 #include "model/format/flat_tables.h"
+#include "model/format/known_values.h"
 #include "model/format/payloads.h"
 
 namespace stepscope {
@@ -22,8 +23,8 @@ ProcessInfo read_process(FlatReader& in, const flat::Process& process) {
           .rank = process.rank(),
           .begin_ns = process.begin_ns(),
           .wall_clock_ns = process.wall_clock_ns(),
-          .detail = detail <= DetailMode::All ? detail : DetailMode::Auto,
-          .role = role <= ProcessRole::LoaderWorker ? role : ProcessRole::Trainer};
+          .detail = is_known(detail) ? detail : DetailMode::Auto,
+          .role = is_known(role) ? role : ProcessRole::Trainer};
 }
 
 auto write_string(FlatBuilder& out, const StringDefinition& string) {

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "model/format/columns.h"
+#include "model/format/known_values.h"
 #include "model/format/payloads.h"
 
 namespace stepscope {
@@ -144,7 +145,7 @@ class ColumnReader {
   bool intact_ = true;
 };
 
-bool is_from_later_version(const Span& span) { return span.kind > SpanKind::ModuleBackward; }
+bool is_from_later_version(const Span& span) { return !is_known(span.kind); }
 
 void remove_unknown_spans(Detail& detail) {
   if (std::ranges::none_of(detail.spans, is_from_later_version)) return;
@@ -200,8 +201,7 @@ std::optional<Detail> decode_detail(std::string_view payload) {
   if (!reader.intact() || !is_consistent(detail)) return std::nullopt;
 
   remove_unknown_spans(detail);
-  std::erase_if(detail.allocations,
-                [](const AllocationEvent& event) { return event.kind > AllocationKind::LiveAtDetailStart; });
+  std::erase_if(detail.allocations, [](const AllocationEvent& event) { return !is_known(event.kind); });
   return detail;
 }
 

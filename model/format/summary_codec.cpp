@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/format/flat_tables.h"
+#include "model/format/known_values.h"
 #include "model/format/payloads.h"
 
 namespace stepscope {
@@ -14,7 +15,7 @@ auto write_mark(FlatBuilder& out, const Mark& mark) {
 
 std::optional<Mark> read_mark(FlatReader& /*in*/, const flat::Mark& mark) {
   const MarkKind kind{mark.kind()};
-  if (kind > MarkKind::DetailOff) return std::nullopt;
+  if (!is_known(kind)) return std::nullopt;
   return Mark{mark.time_ns(), kind, mark.subject()};
 }
 
@@ -27,7 +28,7 @@ auto write_row(FlatBuilder& out, const GradientRow& row) {
 
 std::optional<GradientRow> read_row(FlatReader& /*in*/, const flat::GradientRow& row) {
   const GradientState state{row.state()};
-  if (state > GradientState::Unreadable) return std::nullopt;
+  if (!is_known(state)) return std::nullopt;
   return GradientRow{ParameterId{row.parameter()},
                      state,
                      {.count = row.count(),
@@ -48,7 +49,7 @@ auto write_reading(FlatBuilder& out, const GradientReading& reading) {
 
 std::optional<GradientReading> read_reading(FlatReader& in, const flat::GradientReading& reading) {
   const ReadPoint point{reading.point()};
-  if (point > ReadPoint::SkippedStep) return std::nullopt;
+  if (!is_known(point)) return std::nullopt;
   return GradientReading{reading.time_ns(), point, reading.loss_scale(),
                          in.list<GradientRow>(reading.rows(), read_row)};
 }
@@ -59,7 +60,7 @@ auto write_scalar(FlatBuilder& out, const Scalar& scalar) {
 
 std::optional<Scalar> read_scalar(FlatReader& /*in*/, const flat::Scalar& scalar) {
   const ScalarKind kind{scalar.kind()};
-  if (kind > ScalarKind::GradientPassNs) return std::nullopt;
+  if (!is_known(kind)) return std::nullopt;
   return Scalar{scalar.time_ns(), kind, StringId{scalar.name()}, scalar.value()};
 }
 
@@ -81,7 +82,7 @@ auto write_binding(FlatBuilder& out, const Binding& binding) {
 
 std::optional<Binding> read_binding(FlatReader& /*in*/, const flat::Binding& binding) {
   const BindingRole role{binding.role()};
-  if (role > BindingRole::OptimizerState) return std::nullopt;
+  if (!is_known(role)) return std::nullopt;
   return Binding{.time_ns = binding.time_ns(),
                  .parameter = ParameterId{binding.parameter()},
                  .role = role,
