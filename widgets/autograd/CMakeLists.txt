@@ -1,0 +1,2 @@
+add_library(stepscope_autograd_view STATIC autograd_log.cpp)
+target_link_libraries(stepscope_autograd_view PUBLIC stepscope_tables_view)

@@ -1,0 +1,83 @@
+#include "widgets/autograd/autograd_log.h"
+
+#include <algorithm>
+
+#include "model/analysis/span_queries.h"
+#include "widgets/shared/text.h"
+#include "widgets/tables/cells.h"
+#include "widgets/tables/scope.h"
+
+namespace stepscope {
+namespace {
+
+std::vector<Column> autograd_columns() {
+  return {
+      {"Backward node", "In the order they ran. Sorting a third time restores that order."},
+      {"Module or parameter", "The module of the forward operator, or the parameter that is accumulated.",
+       "blocks.0.attention.weight"},
+      {"Time", "Time in the node, with the operators that it calls.", "888.8 ms", true},
+  };
+}
+
+Row node_row(const Process& process, const SpanView& node, std::size_t position, std::int64_t longest_ns) {
+  const Catalog& catalog = process.catalog;
+  const Span& span = node.span;
+  const QString line = display_text(autograd_line(catalog, node));
+  Cell name{.text = line, .tooltip = line};
+  const auto non_finite = [](const TensorUse& use) { return (use.flags & TensorUse::kNonFinite) != 0; };
+  if ((span.flags & SpanFlags::kNonFiniteOutput) != 0 || std::ranges::any_of(node.inputs, non_finite)) {
+    name.tone = Tone::NonFinite;
+    name.tooltip += "\nNaN or Inf passed through this node.";
+  }
+  QString owner;
+  if (span.parameter != ParameterId::None) {
+    owner = display_text(catalog.parameter_path(span.parameter));
+  } else if (span.module != ModuleId::None) {
+    owner = display_text(catalog.module_label(span.module));
+  }
+  Cell time = duration_cell(span.duration_ns());
+  time.share = static_cast<double>(span.duration_ns()) / static_cast<double>(longest_ns);
+  // Keyed by position, so that the list stays where it is scrolled to as one step follows another.
+  return {.key = QString::number(position),
+          .cells = {name, {.text = owner, .tooltip = owner}, time},
+          .subject = {.process = process.stream, .span = span.ref()}};
+}
+
+Scope scope_of_log(const Scene& scene) {
+  const Process& process = *scene.process;
+  if (scene.selected_step()) return scope_of_step(process, *scene.selection.step);
+  if (!scene.step) return {.time = process.time, .name = "Before the end of the first step"};
+  const std::int64_t latest = std::ssize(process.history.steps) - 1;
+  Scope scope = scope_of_step(process, process.history.nearest_detailed_step(latest).value_or(latest));
+  if (scope.recorded) scope.name += ", the latest detailed one";
+  return scope;
+}
+
+Table autograd_table(const Scene& scene, const std::stop_token& /*stop*/) {
+  const QString hint = "They appear when backward() runs in a detailed step.";
+  if (!scene.process) return empty_table(scene, "No backward nodes", hint);
+  const Scope scope = scope_of_log(scene);
+  if (!scope.recorded) return unrecorded_table(scope);
+
+  const std::vector<SpanView> nodes = backward_nodes_in(*scene.process, *scope.time);
+  Table table = empty_table(scene, "No backward nodes", hint);
+  table.caption = scope.name + scope.caveat + QStringLiteral(" · ") + counted(nodes.size(), "node");
+  std::int64_t longest_ns = 1;
+  for (const SpanView& node : nodes) longest_ns = std::max(longest_ns, node.span.duration_ns());
+  for (const SpanView& node : nodes) {
+    table.rows.push_back(node_row(*scene.process, node, table.rows.size(), longest_ns));
+  }
+  return table;
+}
+
+}  // namespace
+
+AutogradLog::AutogradLog(Session& session, QWidget* parent)
+    : TablePanel(session, autograd_columns(), autograd_table, parent) {}
+
+QModelIndex AutogradLog::row_of(const Selection& selection) const {
+  if (!selection.span) return {};
+  return find_row([&](const Selection& subject) { return subject.span == selection.span; });
+}
+
+}  // namespace stepscope

@@ -1,0 +1,2 @@
+add_library(stepscope_inspector_view STATIC describe_model.cpp describe_span.cpp inspector.cpp sheet.cpp)
+target_link_libraries(stepscope_inspector_view PUBLIC stepscope_modules_view)

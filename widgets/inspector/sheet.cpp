@@ -1,0 +1,132 @@
+// The order of the sections, and those on a step, a range and the run.
+#include "widgets/inspector/sheet.h"
+
+#include <QDateTime>
+
+#include <algorithm>
+#include <array>
+
+#include "model/analysis/span_queries.h"
+#include "model/analysis/units.h"
+#include "widgets/shared/text.h"
+#include "widgets/tables/cells.h"
+#include "widgets/tables/scope.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::array<const char*, kPhaseCount> kPhaseNames = {"Data", "Forward", "Backward", "Optimizer"};
+
+void add_bytes(const QString& label, std::optional<std::uint64_t> bytes, Section& section) {
+  if (bytes) section.add(label, display_text(bytes_text(*bytes)));
+}
+
+void add_phases(const Step& step, Section& section) {
+  const std::int64_t duration_ns = step.time.duration_ns();
+  const auto add = [&](const char* name, std::int64_t time_ns) {
+    if (time_ns <= 0 || duration_ns <= 0) return;
+    const double percent = 100.0 * static_cast<double>(time_ns) / static_cast<double>(duration_ns);
+    section.add(name, duration_cell(time_ns).text + QString(" (%1%)").arg(percent, 0, 'f', 1));
+  };
+  std::int64_t other_ns = duration_ns;
+  for (std::size_t phase = 0; phase < kPhaseCount; ++phase) {
+    add(kPhaseNames[phase], step.phase_ns[phase]);
+    other_ns -= step.phase_ns[phase];
+  }
+  add("Other", other_ns);
+}
+
+Section step_section(const Process& process, std::int64_t number) {
+  const Step& step = process.history.steps[number];
+  Section section{"Step", QString::number(number)};
+  if (step.skipped) section.add("Skipped", "by GradScaler", Tone::Strong);
+  section.add("Duration", duration_cell(step.time.duration_ns()));
+  add_phases(step, section);
+  if (step.loss) section.add("Loss", value_cell(*step.loss));
+  if (step.gradient_norm) section.add("Grad norm", value_cell(*step.gradient_norm));
+  for (const auto& [name, values] : process.history.logged) {
+    const auto after = std::ranges::upper_bound(values, number, {}, &LoggedValue::step);
+    if (after == values.begin() || (after - 1)->step != number) continue;
+    section.add(display_text(process.catalog.text(name)), value_cell((after - 1)->value));
+  }
+  add_bytes("Live memory", step.live_bytes, section);
+  add_bytes("Peak memory", step.peak_bytes, section);
+  const Scope scope = scope_of_step(process, number);
+  section.add("Recorded", scope.recorded ? "in detail" + scope.caveat : QString("light, without operators"));
+  if (scope.offer) section.link({}, scope.offer->text + ", which is detailed", scope.offer->subject);
+  if (step.gradient_pass_ns > 0) section.add("Gradient pass", duration_cell(step.gradient_pass_ns));
+  return section;
+}
+
+Section range_section(const Scene& scene, const std::stop_token& stop) {
+  const TimeRange range = *scene.selection.range;
+  const History& history = scene.process->history;
+  Section section{"Selected range", duration_cell(range.duration_ns()).text};
+  for (const auto& [label, time_ns] : {std::pair("From", range.begin_ns), {"To", range.end_ns}}) {
+    section.add(label, duration_cell(time_ns - scene.snapshot->time.begin_ns));
+    if (const auto step = history.step_at(time_ns)) {
+      section.link({}, QString("in step %1").arg(*step), {.step = step});
+    }
+  }
+  const Scope scope = scope_of(scene);
+  if (scope.recorded) {
+    section.add("Spans", count_cell(totals_in(*scene.process, range, stop).spans).text + scope.caveat);
+  } else {
+    section.add("Spans", "not recorded", Tone::Absent);
+  }
+  return section;
+}
+
+Section run_section(const Scene& scene) {
+  const Process& process = *scene.process;
+  const ProcessInfo& info = process.info;
+  const History& history = process.history;
+  Section section{"Run", display_text(process.label())};
+  section.add("Command", display_text(info.command));
+  section.add("Host", display_text(info.host));
+  section.add("PyTorch", display_text(info.torch_version));
+  if (info.wall_clock_ns > 0) {
+    const QDateTime began = QDateTime::fromMSecsSinceEpoch(info.wall_clock_ns / 1'000'000);
+    section.add("Began", began.toString("yyyy-MM-dd HH:mm:ss"));
+  }
+  section.add("Duration", duration_cell(process.time.duration_ns()));
+  section.add("Steps", count_cell(history.steps.size()));
+  section.add("Detailed", count_cell(std::ranges::count(history.steps, StepDetail::Full, &Step::detail)));
+  section.add("Spans", count_cell(process.totals.spans));
+  section.add("Dropped", count_cell(history.dropped_spans).text,
+              history.dropped_spans > 0 ? Tone::Strong : Tone::Value);
+  add_bytes("Peak memory", history.peak_bytes, section);
+  return section;
+}
+
+}  // namespace
+
+void Section::add(const QString& label, const QString& text, Tone tone) {
+  if (!text.isEmpty()) facts.push_back({label, text, tone});
+}
+
+void Section::link(const QString& label, const QString& text, const Selection& subject) {
+  if (!text.isEmpty()) facts.push_back({label, text, Tone::Value, subject});
+}
+
+Sheet describe(const Scene& scene, const std::stop_token& stop) {
+  Sheet sheet;
+  if (!scene.process) return sheet;
+  const Selection& selection = scene.selection;
+  if (selection.tensor != TensorId::None) describe_tensor(scene, sheet);
+  describe_parameter(scene, sheet);
+  if (selection.span) describe_span(scene, sheet);
+  describe_module(scene, stop, sheet);
+  describe_optimizer(scene, sheet);
+  if (selection.range) sheet.push_back(range_section(scene, stop));
+  if (scene.selected_step()) sheet.push_back(step_section(*scene.process, *selection.step));
+  if (!sheet.empty()) return sheet;
+  sheet.push_back(run_section(scene));
+  if (const std::int64_t count = std::ssize(scene.process->history.steps); count > 0) {
+    sheet.push_back(step_section(*scene.process, count - 1));
+    sheet.back().kind = "Latest step";
+  }
+  return sheet;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,47 @@
+// What the inspector shows: titled sections of labelled facts. All text is plain.
+#pragma once
+
+#include <QString>
+
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "widgets/tables/table.h"
+
+namespace stepscope {
+
+struct Fact {
+  QString label;  // Empty for a further line of the fact above.
+  QString text;
+  Tone tone = Tone::Value;
+  std::optional<Selection> link;
+};
+
+struct Section {
+  QString kind;  // "Operator", "Parameter"
+  QString title;
+  std::vector<Fact> facts;
+
+  // These leave out a fact whose text is empty.
+  void add(const QString& label, const QString& text, Tone tone = Tone::Value);
+  void add(const QString& label, const Cell& cell) { add(label, cell.text, cell.tone); }
+  void link(const QString& label, const QString& text, const Selection& subject);
+};
+
+using Sheet = std::vector<Section>;
+
+// From the most specific part of the selection to the least; with no selection, the run.
+Sheet describe(const Scene& scene, const std::stop_token& stop);
+
+// Parts of `describe`, for a scene whose process is not null.
+void describe_span(const Scene& scene, Sheet& sheet);
+void describe_tensor(const Scene& scene, Sheet& sheet);
+void describe_parameter(const Scene& scene, Sheet& sheet);
+void describe_module(const Scene& scene, const std::stop_token& stop, Sheet& sheet);
+void describe_optimizer(const Scene& scene, Sheet& sheet);
+
+QString tensor_text(const Catalog& catalog, TensorId tensor, SpecId spec);  // "#412 f32[64, 32]"
+void add_layout(const Catalog& catalog, SpecId id, Section& section);
+
+}  // namespace stepscope

@@ -1,0 +1,2 @@
+add_library(stepscope_operators_view STATIC operator_table.cpp)
+target_link_libraries(stepscope_operators_view PUBLIC stepscope_tables_view)

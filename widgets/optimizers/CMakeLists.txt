@@ -1,0 +1,2 @@
+add_library(stepscope_optimizers_view STATIC optimizer_tree.cpp)
+target_link_libraries(stepscope_optimizers_view PUBLIC stepscope_tables_view)

@@ -1,0 +1,247 @@
+#include "widgets/tables/row_view.h"
+
+#include <QCollator>
+#include <QGuiApplication>
+#include <QHeaderView>
+#include <QPainter>
+#include <QScopedValueRollback>
+#include <QSortFilterProxyModel>
+#include <QStyledItemDelegate>
+
+#include <algorithm>
+
+#include "widgets/shared/painting.h"
+#include "widgets/shared/sparkline.h"
+#include "widgets/shared/theme.h"
+
+namespace stepscope {
+
+class RowOrder final : public QSortFilterProxyModel {
+ public:
+  RowOrder(KeyedTreeModel& rows, QObject* parent) : QSortFilterProxyModel(parent), rows_(rows) {
+    collator_.setNumericMode(true);
+    collator_.setCaseSensitivity(Qt::CaseInsensitive);
+    setRecursiveFilteringEnabled(true);
+    setAutoAcceptChildRows(true);
+    setSourceModel(&rows);
+  }
+
+  bool filtering() const { return !filter_.isEmpty(); }
+
+  void set_filter(const QString& text) {
+    filter_ = text.trimmed();
+    setFilterFixedString(filter_);
+  }
+
+  bool filterAcceptsRow(int row, const QModelIndex& parent) const override {
+    if (!filtering()) return true;
+    for (int column = 0; column < rows_.columnCount(); ++column) {
+      if (rows_.columns()[column].numeric) continue;
+      const Cell& cell = rows_.cell(rows_.index(row, column, parent));
+      const QStringView full_name = QStringView(cell.tooltip).left(cell.tooltip.indexOf('\n'));
+      for (const QStringView text : {QStringView(cell.text), QStringView(cell.note), full_name}) {
+        if (text.contains(filter_, Qt::CaseInsensitive)) return true;
+      }
+    }
+    return false;
+  }
+
+  // With no column, a descending order would turn the model's own upside down.
+  void sort(int column, Qt::SortOrder order) override {
+    QSortFilterProxyModel::sort(column, column < 0 ? Qt::AscendingOrder : order);
+  }
+
+ private:
+  bool lessThan(const QModelIndex& left, const QModelIndex& right) const override {
+    const Cell& first = rows_.cell(left);
+    const Cell& second = rows_.cell(right);
+    if (!rows_.columns()[left.column()].numeric) return collator_.compare(first.text, second.text) < 0;
+    if (first.rank.has_value() == second.rank.has_value()) return first.rank < second.rank;
+    return first.rank.has_value() == (sortOrder() == Qt::AscendingOrder);
+  }
+
+  const KeyedTreeModel& rows_;
+  QCollator collator_{QLocale(QLocale::English)};  // The C locale has no numeric mode.
+  QString filter_;
+};
+
+namespace {
+
+constexpr int kPadding = 4;
+constexpr int kSparklineWidth = 34;
+constexpr int kNarrowestNameCharacters = 20;
+
+QColor colour_of(Tone tone) {
+  if (tone == Tone::NonFinite) return theme().non_finite;
+  return tone == Tone::Absent || tone == Tone::Derived ? theme().muted_text : theme().text;
+}
+
+class CellPainter final : public QStyledItemDelegate {
+ public:
+  CellPainter(const KeyedTreeModel& rows, RowView* view)
+      : QStyledItemDelegate(view), rows_(rows), view_(*view) {}
+
+  QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+    return {QStyledItemDelegate::sizeHint(option, index).width(), option.fontMetrics.height() + 6};
+  }
+
+  void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+    const Cell& cell = rows_.cell(view_.to_rows(index));
+    const bool numeric = rows_.columns()[index.column()].numeric;
+    painter->save();
+    if (option.state.testFlag(QStyle::State_Selected))
+      painter->fillRect(option.rect, option.palette.highlight());
+    QRect area = option.rect.adjusted(kPadding, 0, -kPadding, 0);
+    if (cell.share > 0) {
+      const double width = std::max(1.0, cell.share * area.width());
+      painter->fillRect(QRectF(area.right() + 1 - width, area.bottom() - 2, width, 2),
+                        with_alpha(theme().series(0), 0.55F));
+    }
+    if (!cell.sparkline.empty()) {
+      paint_course(*painter, QRectF(area.left(), area.top() + 4, kSparklineWidth, area.height() - 8), cell);
+      area.setLeft(area.left() + kSparklineWidth + 2);
+    }
+    paint_text(*painter, area, option.font, cell, numeric ? Qt::AlignRight : Qt::AlignLeft);
+    painter->restore();
+  }
+
+ private:
+  static void paint_course(QPainter& painter, const QRectF& area, const Cell& cell) {
+    Series series;
+    series.update(cell.sparkline, [](const Extent& point, std::size_t /*index*/) { return point; });
+    paint_sparkline(painter, area, series, std::ssize(cell.sparkline), theme().series(0));
+  }
+
+  static void paint_text(QPainter& painter, QRect area, const QFont& plain, const Cell& cell,
+                         Qt::Alignment alignment) {
+    QFont font = plain;
+    font.setBold(cell.tone == Tone::Strong || cell.tone == Tone::NonFinite);
+    font.setItalic(cell.tone == Tone::Absent);
+    const QFontMetrics metrics(font);
+    const QString text = metrics.elidedText(cell.text, Qt::ElideMiddle, area.width());
+    painter.setFont(font);
+    painter.setPen(colour_of(cell.tone));
+    painter.drawText(area, (alignment | Qt::AlignVCenter).toInt() | Qt::TextDontClip, text);
+
+    const QFontMetrics note_metrics(plain);
+    area.setLeft(area.left() + metrics.horizontalAdvance(text) + kPadding + 2);
+    if (cell.note.isEmpty() || area.width() < 4 * note_metrics.averageCharWidth()) return;
+    painter.setFont(plain);
+    painter.setPen(theme().muted_text);
+    painter.drawText(area, Qt::AlignVCenter,
+                     note_metrics.elidedText(cell.note, Qt::ElideRight, area.width()));
+  }
+
+  const KeyedTreeModel& rows_;
+  const RowView& view_;
+};
+
+}  // namespace
+
+RowView::RowView(KeyedTreeModel& rows, QWidget* parent)
+    : QTreeView(parent), rows_(rows), order_(new RowOrder(rows, this)) {
+  QTreeView::setModel(order_);
+  setItemDelegate(new CellPainter(rows, this));
+  setFrameShape(NoFrame);
+  setUniformRowHeights(true);
+  setAllColumnsShowFocus(true);
+  setIndentation(12);
+  setHorizontalScrollMode(ScrollPerPixel);
+  header()->setStretchLastSection(false);
+  header()->setSortIndicatorClearable(true);
+  header()->setSortIndicator(-1, Qt::AscendingOrder);
+  setSortingEnabled(true);
+  connect(header(), &QHeaderView::sectionResized, this, [this] {
+    if (!fitting_ && header()->underMouse() && QGuiApplication::mouseButtons() != Qt::NoButton) {
+      sized_by_user_ = true;
+    }
+  });
+  connect(this, &QTreeView::expanded, this, [this](const QModelIndex& at) { remember_expansion(at, true); });
+  connect(this, &QTreeView::collapsed, this,
+          [this](const QModelIndex& at) { remember_expansion(at, false); });
+}
+
+QModelIndex RowView::from_rows(const QModelIndex& index) const { return order_->mapFromSource(index); }
+
+QModelIndex RowView::to_rows(const QModelIndex& index) const { return order_->mapToSource(index); }
+
+void RowView::set_filter(const QString& text) {
+  order_->set_filter(text);
+  scheduleDelayedItemsLayout();
+  restore_expansion({}, 0, order_->rowCount() - 1);
+}
+
+void RowView::set_empty_message(const QString& title, const QString& hint) {
+  empty_title_ = title;
+  empty_hint_ = hint;
+  setHeaderHidden(rows_.rowCount() == 0);
+  setHorizontalScrollBarPolicy(rows_.rowCount() == 0 ? Qt::ScrollBarAlwaysOff : Qt::ScrollBarAsNeeded);
+  if (order_->rowCount() == 0) viewport()->update();
+}
+
+void RowView::rowsInserted(const QModelIndex& parent, int first, int last) {
+  QTreeView::rowsInserted(parent, first, last);
+  scheduleDelayedItemsLayout();  // Expanding is then only noted, not laid out row by row.
+  restore_expansion(parent, first, last);
+  if (parent.isValid() && !order_->filtering()) setExpanded(parent, rows_.expanded(to_rows(parent)));
+}
+
+// A filter opens the way to each match. Returns whether one is among these rows or beneath them.
+bool RowView::restore_expansion(const QModelIndex& parent, int first, int last) {
+  bool any_match = false;
+  for (int row = first; row <= last; ++row) {
+    const QModelIndex index = order_->index(row, 0, parent);
+    const QModelIndex source = to_rows(index);
+    const int child_count = order_->rowCount(index);
+    const bool match_beneath = restore_expansion(index, 0, child_count - 1);
+    if (child_count > 0) setExpanded(index, order_->filtering() ? match_beneath : rows_.expanded(source));
+    any_match = any_match || match_beneath || order_->filterAcceptsRow(source.row(), source.parent());
+  }
+  return any_match;
+}
+
+void RowView::remember_expansion(const QModelIndex& index, bool expanded) {
+  if (!order_->filtering()) rows_.set_expanded(to_rows(index), expanded);
+}
+
+int RowView::natural_width(int column) const {
+  const Column& wanted = rows_.columns()[column];
+  const int cell = fontMetrics().horizontalAdvance(wanted.widest_text) + (2 * kPadding) + 2 +
+                   (wanted.has_sparkline ? kSparklineWidth : 0);
+  return std::max(cell, header()->fontMetrics().horizontalAdvance(wanted.title) + (3 * kPadding));
+}
+
+// As many whole columns as leave room for the names; the rest are a scroll away.
+void RowView::fit_columns() {
+  if (sized_by_user_) return;
+  const QScopedValueRollback guard(fitting_, true);
+  const int narrowest = kNarrowestNameCharacters * fontMetrics().horizontalAdvance('n');
+  int name_width = viewport()->width();
+  bool fits = true;
+  for (int column = 1; column < rows_.columnCount(); ++column) {
+    const int width = natural_width(column);
+    header()->resizeSection(column, width);
+    fits = fits && name_width - width >= narrowest;
+    if (fits) name_width -= width;
+  }
+  header()->resizeSection(0, name_width);
+}
+
+void RowView::resizeEvent(QResizeEvent* event) {
+  fit_columns();
+  QTreeView::resizeEvent(event);
+}
+
+void RowView::paintEvent(QPaintEvent* event) {
+  QTreeView::paintEvent(event);
+  if (order_->rowCount() > 0) return;
+  QPainter painter(viewport());
+  if (rows_.rowCount() > 0) {
+    paint_empty_message(painter, viewport()->rect(), "Nothing matches the filter",
+                        "Clear it to see every row.");
+  } else {
+    paint_empty_message(painter, viewport()->rect(), empty_title_, empty_hint_);
+  }
+}
+
+}  // namespace stepscope

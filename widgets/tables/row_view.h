@@ -1,0 +1,43 @@
+// Draws the rows of a KeyedTreeModel, sorted and filtered, and fits its columns to the width there is.
+#pragma once
+
+#include <QString>
+#include <QTreeView>
+
+#include "widgets/tables/keyed_tree_model.h"
+
+namespace stepscope {
+
+class RowOrder;
+
+class RowView final : public QTreeView {
+ public:
+  RowView(KeyedTreeModel& rows, QWidget* parent);
+
+  // Keeps the rows that hold the text, with their ancestors and descendants.
+  void set_filter(const QString& text);
+  void set_empty_message(const QString& title, const QString& hint);
+  const QString& empty_title() const { return empty_title_; }
+
+  QModelIndex from_rows(const QModelIndex& index) const;
+  QModelIndex to_rows(const QModelIndex& index) const;
+
+ private:
+  void paintEvent(QPaintEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
+  void rowsInserted(const QModelIndex& parent, int first, int last) override;
+
+  bool restore_expansion(const QModelIndex& parent, int first, int last);
+  void remember_expansion(const QModelIndex& index, bool expanded);
+  int natural_width(int column) const;
+  void fit_columns();
+
+  KeyedTreeModel& rows_;
+  RowOrder* order_;
+  QString empty_title_;
+  QString empty_hint_;
+  bool fitting_ = false;
+  bool sized_by_user_ = false;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,64 @@
+#include "widgets/tables/scope.h"
+
+#include <set>
+
+#include "model/analysis/units.h"
+#include "widgets/shared/text.h"
+
+namespace stepscope {
+namespace {
+
+Scope scope_of_time(const Process& process, TimeRange time, const QString& name) {
+  std::set<Availability> found;
+  for (const Coverage& part : process.coverage(time)) {
+    if (part.time.duration_ns() > 0) found.insert(part.availability);
+  }
+  Scope scope{.time = time, .name = name};
+  scope.recorded = found.size() > found.count(Availability::NotRecorded);
+  if (found.contains(Availability::NotRecorded)) scope.caveat += ", detailed parts only";
+  if (found.contains(Availability::Dropped)) scope.caveat += ", some records lost";
+  if (found.contains(Availability::Loading)) scope.caveat += ", not all read yet";
+  return scope;
+}
+
+std::optional<Offer> offer_near(const Process& process, std::int64_t step) {
+  const auto nearest = process.history.nearest_detailed_step(step);
+  if (!nearest || *nearest == step) return std::nullopt;
+  return Offer{QString("Go to step %1").arg(*nearest), {.step = nearest}};
+}
+
+}  // namespace
+
+Scope scope_of_step(const Process& process, std::int64_t step) {
+  const Step& found = process.history.steps[step];
+  Scope scope = scope_of_time(process, found.time, QString("Step %1").arg(step));
+  if (found.detail == StepDetail::Light) scope.recorded = false;
+  if (found.detail == StepDetail::Full) scope.caveat.remove(", detailed parts only");
+  if (!scope.recorded) scope.offer = offer_near(process, step);
+  return scope;
+}
+
+Scope scope_of(const Scene& scene) {
+  const Process& process = *scene.process;
+  if (const auto& range = scene.selection.range) {
+    Scope scope =
+        scope_of_time(process, *range, "Selected " + display_text(duration_text(range->duration_ns())));
+    const auto step = process.history.step_at(range->begin_ns);
+    if (!scope.recorded && step) scope.offer = offer_near(process, *step);
+    return scope;
+  }
+  if (scene.selected_step()) return scope_of_step(process, *scene.selection.step);
+  Scope scope = scope_of_time(process, process.time, "Whole run");
+  scope.time.reset();
+  scope.caveat.remove(", detailed parts only");
+  scope.recorded = true;
+  return scope;
+}
+
+Table unrecorded_table(const Scope& scope) {
+  return {.offer = scope.offer,
+          .empty_title = scope.name + " was recorded without operators",
+          .empty_hint = QString("Light steps keep phases, loss and gradient norms. ") + kDetailHint};
+}
+
+}  // namespace stepscope

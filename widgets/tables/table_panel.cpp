@@ -1,0 +1,137 @@
+#include "widgets/tables/table_panel.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+#include <QLineEdit>
+#include <QScopedValueRollback>
+#include <QToolButton>
+
+#include <algorithm>
+#include <memory>
+
+#include "widgets/tables/row_view.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kOneLineBarWidth = 520;
+
+}  // namespace
+
+TablePanel::TablePanel(Session& session, std::vector<Column> columns, Build build, QWidget* parent)
+    : QWidget(parent),
+      session_(session),
+      rows_(new KeyedTreeModel(std::move(columns), this)),
+      view_(new RowView(*rows_, this)),
+      refresher_(session, *this, [this, build](const Scene& scene, const std::stop_token& stop) {
+        return [this, table = std::make_shared<Table>(build(scene, stop))] { show_table(std::move(*table)); };
+      }) {
+  build_bar();
+  auto* layout = new QVBoxLayout(this);
+  layout->setContentsMargins({});
+  layout->setSpacing(0);
+  layout->addLayout(bar_);
+  layout->addWidget(view_, 1);
+  setFocusProxy(view_);
+  view_->set_empty_message(QStringLiteral("Adding up…"), {});
+
+  connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this,
+          [this](const QItemSelection& added) {
+            if (!added.isEmpty()) choose(added.first().topLeft());
+          });
+  connect(view_, &QTreeView::clicked, this, &TablePanel::choose);
+  connect(view_, &QTreeView::activated, this,
+          [this](const QModelIndex& index) { activate(view_->to_rows(index.siblingAtColumn(0))); });
+}
+
+void TablePanel::build_bar() {
+  auto* filter = new QLineEdit(this);
+  filter->setPlaceholderText("Filter");
+  filter->setAccessibleName("Filter");
+  filter->setClearButtonEnabled(true);
+  connect(filter, &QLineEdit::textChanged, this, [this](const QString& text) {
+    const QScopedValueRollback guard(updating_, true);
+    view_->selectionModel()->clear();  // Or hiding the selected row would select its neighbour.
+    view_->set_filter(text);
+    chosen_here_.reset();
+    mark_selection();
+  });
+
+  caption_ = new QLabel(this);
+  caption_->setTextFormat(Qt::PlainText);
+  caption_->setWordWrap(true);
+  caption_->setForegroundRole(QPalette::PlaceholderText);
+  caption_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  offer_button_ = new QToolButton(this);
+  offer_button_->setObjectName("offer");
+  offer_button_->hide();
+  connect(offer_button_, &QToolButton::clicked, this, [this] { select_subject(session_, offered_); });
+
+  auto* scope = new QHBoxLayout;
+  scope->addWidget(caption_, 1);
+  scope->addWidget(offer_button_);
+  bar_ = new QBoxLayout(QBoxLayout::TopToBottom);
+  bar_->setContentsMargins(6, 4, 6, 4);
+  bar_->setSpacing(4);
+  bar_->addWidget(filter, 1);
+  bar_->addLayout(scope, 3);
+}
+
+void TablePanel::resizeEvent(QResizeEvent* /*event*/) {
+  const bool wide = width() >= kOneLineBarWidth;
+  bar_->setDirection(wide ? QBoxLayout::LeftToRight : QBoxLayout::TopToBottom);
+  caption_->setIndent(wide ? 6 : 2);
+}
+
+void TablePanel::show_table(Table table) {
+  const QScopedValueRollback guard(updating_, true);
+  const QPersistentModelIndex selected = view_->selectionModel()->selectedRows().value(0);
+  view_->setAutoScroll(false);
+  view_->setRootIsDecorated(
+      std::ranges::any_of(table.rows, [](const Row& it) { return !it.children.empty(); }));
+  rows_->set_rows(std::move(table.rows));
+  if (!selected.isValid()) chosen_here_.reset();
+  view_->set_empty_message(table.empty_title, table.empty_hint);
+  caption_->setText(table.caption);
+  offer_button_->setVisible(table.offer.has_value());
+  if (table.offer) {
+    offer_button_->setText(table.offer->text);
+    offered_ = table.offer->subject;
+  }
+  mark_selection();
+  view_->setAutoScroll(true);
+}
+
+void TablePanel::choose(const QModelIndex& shown_row) {
+  if (updating_) return;
+  const Selection subject = rows_->subject(view_->to_rows(shown_row));
+  if (subject != Selection{}) select_subject(session_, subject);
+  chosen_here_ = session_.selection();
+}
+
+void TablePanel::mark_selection() {
+  const Selection& selection = session_.selection();
+  if (chosen_here_ == selection) return;
+  chosen_here_.reset();
+  const QModelIndex row = view_->from_rows(row_of(selection));
+  if (!row.isValid()) {
+    view_->clearSelection();
+    revealed_.reset();
+    return;
+  }
+  view_->selectionModel()->setCurrentIndex(row,
+                                           QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
+  if (std::exchange(revealed_, selection) != selection) view_->scrollTo(row);
+}
+
+QModelIndex TablePanel::row_of(const Selection& /*selection*/) const { return {}; }
+
+void TablePanel::activate(const QModelIndex& /*row*/) {}
+
+QModelIndex TablePanel::find_row(const std::function<bool(const Selection&)>& wanted) const {
+  return rows_->find(wanted);
+}
+
+void TablePanel::sort_by(int column, Qt::SortOrder order) { view_->sortByColumn(column, order); }
+
+}  // namespace stepscope
