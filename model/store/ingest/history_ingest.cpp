@@ -43,6 +43,7 @@ void HistoryIngest::add_mark(const Mark& mark) {
     logged_.move_all_to_step_zero();
     hyperparameters_.move_all_to_step_zero();
   }
+  phases_.note_step_end();
   steps_.add_end(*end);
 }
 

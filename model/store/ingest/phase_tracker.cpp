@@ -7,40 +7,44 @@ namespace stepscope {
 void PhaseTracker::observe(const Mark& mark) {
   switch (mark.kind) {
     case MarkKind::DataBegin:
-      return enter(mark.time_ns, Phase::Data, in_optimizer_);
+      return begin(Phase::Data, mark.time_ns);
     case MarkKind::DataEnd:
-      return leave(mark.time_ns, Phase::Data);
+      return end(Phase::Data, mark.time_ns);
     case MarkKind::ForwardBegin:
-      return enter(mark.time_ns, Phase::Forward, in_optimizer_);
+      return begin(Phase::Forward, mark.time_ns);
     case MarkKind::ForwardEnd:
-      return leave(mark.time_ns, Phase::Forward);
+      return end(Phase::Forward, mark.time_ns);
     case MarkKind::BackwardBegin:
-      return enter(mark.time_ns, Phase::Backward, in_optimizer_);
+      return begin(Phase::Backward, mark.time_ns);
     case MarkKind::BackwardEnd:
-      return leave(mark.time_ns, Phase::Backward);
+      return end(Phase::Backward, mark.time_ns);
     case MarkKind::OptimizerBegin:
-      return enter(mark.time_ns, std::nullopt, true);
+      return begin(Phase::Optimizer, mark.time_ns);
     case MarkKind::OptimizerEnd:
-      if (in_optimizer_) finish(mark.time_ns);
-      return;
+      return end(Phase::Optimizer, mark.time_ns);
     default:
       return;
   }
 }
 
-void PhaseTracker::enter(std::int64_t time_ns, std::optional<Phase> inner, bool in_optimizer) {
-  time_ns = std::max(time_ns, since_ns_);
-  if (const auto phase = current(); phase && time_ns > since_ns_) {
-    phases_.push_back({{since_ns_, time_ns}, *phase});
-  }
-  inner_ = inner;
-  in_optimizer_ = in_optimizer;
-  since_ns_ = time_ns;
-  if (!first_begin_ns_ && current()) first_begin_ns_ = time_ns;
+void PhaseTracker::begin(Phase phase, std::int64_t time_ns) {
+  constexpr std::size_t kDeepest = 64;
+  const std::size_t same = std::ranges::find(open_, phase) - open_.begin();
+  close_from(same < from_earlier_steps_ ? same : std::min(open_.size(), kDeepest), time_ns);
+  open_.push_back(phase);
+  if (!first_begin_ns_) first_begin_ns_ = since_ns_;
 }
 
-void PhaseTracker::leave(std::int64_t time_ns, Phase phase) {
-  if (inner_ == phase) enter(time_ns, std::nullopt, in_optimizer_);
+void PhaseTracker::end(Phase phase, std::int64_t time_ns) {
+  const auto innermost = std::find(open_.rbegin(), open_.rend(), phase);
+  if (innermost != open_.rend()) close_from(open_.rend() - innermost - 1, time_ns);
+}
+
+void PhaseTracker::close_from(std::size_t depth, std::int64_t time_ns) {
+  if (!open_.empty() && time_ns > since_ns_) phases_.push_back({{since_ns_, time_ns}, open_.back()});
+  since_ns_ = std::max(since_ns_, time_ns);
+  open_.resize(depth);
+  from_earlier_steps_ = std::min(from_earlier_steps_, depth);
 }
 
 AppendLog<PhaseInterval>::Iterator PhaseTracker::first_ending_after(std::int64_t time_ns) const {
@@ -54,8 +58,8 @@ std::array<std::int64_t, kPhaseCount> PhaseTracker::time_by_phase(TimeRange rang
        ++at) {
     sums[raw(at->phase)] += intersection(at->time, range).duration_ns();
   }
-  if (const auto open = current()) {
-    sums[raw(*open)] += intersection({since_ns_, kAllTime.end_ns}, range).duration_ns();
+  if (!open_.empty()) {
+    sums[raw(open_.back())] += intersection({since_ns_, kAllTime.end_ns}, range).duration_ns();
   }
   return sums;
 }
@@ -63,7 +67,7 @@ std::array<std::int64_t, kPhaseCount> PhaseTracker::time_by_phase(TimeRange rang
 bool PhaseTracker::any_phase_in(TimeRange range) const {
   const auto next = first_ending_after(range.begin_ns);
   if (next != phases_.end()) return next->time.begin_ns < range.end_ns;
-  return current() && since_ns_ < range.end_ns;
+  return !open_.empty() && since_ns_ < range.end_ns;
 }
 
 }  // namespace stepscope

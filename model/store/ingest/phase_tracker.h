@@ -3,19 +3,22 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "model/store/history.h"
 
 namespace stepscope {
 
-// Turns phase marks into intervals that never overlap. A phase whose end was lost lasts until the next
-// begins; an end without a begin is ignored.
+// Turns phase marks into intervals that never overlap: the innermost phase owns the time. An end without a
+// begin is ignored. A phase whose end was lost closes with the one around it, or when a later step begins it
+// again.
 class PhaseTracker {
  public:
   explicit PhaseTracker(AppendLog<PhaseInterval>& phases) : phases_(phases) {}
 
   void observe(const Mark& mark);
-  void finish(std::int64_t time_ns) { enter(time_ns, std::nullopt, false); }
+  void note_step_end() { from_earlier_steps_ = open_.size(); }
+  void finish(std::int64_t time_ns) { close_from(0, time_ns); }
 
   std::optional<std::int64_t> first_begin_ns() const { return first_begin_ns_; }
   // These two count the phase that is still open.
@@ -23,14 +26,14 @@ class PhaseTracker {
   bool any_phase_in(TimeRange range) const;
 
  private:
-  std::optional<Phase> current() const { return inner_ || !in_optimizer_ ? inner_ : Phase::Optimizer; }
   AppendLog<PhaseInterval>::Iterator first_ending_after(std::int64_t time_ns) const;
-  void enter(std::int64_t time_ns, std::optional<Phase> inner, bool in_optimizer);
-  void leave(std::int64_t time_ns, Phase phase);
+  void begin(Phase phase, std::int64_t time_ns);
+  void end(Phase phase, std::int64_t time_ns);
+  void close_from(std::size_t depth, std::int64_t time_ns);
 
   AppendLog<PhaseInterval>& phases_;
-  std::optional<Phase> inner_;
-  bool in_optimizer_ = false;
+  std::vector<Phase> open_;             // Outermost first.
+  std::size_t from_earlier_steps_ = 0;  // How many of them.
   std::int64_t since_ns_ = kAllTime.begin_ns;
   std::optional<std::int64_t> first_begin_ns_;
 };
