@@ -1,2 +1,10 @@
-add_library(stepscope_analysis STATIC span_queries.cpp units.cpp)
+add_library(stepscope_analysis STATIC printable.cpp span_queries.cpp units.cpp)
 target_link_libraries(stepscope_analysis PUBLIC stepscope_store PRIVATE fmt::fmt)
+
+add_library(stepscope_report STATIC inventory.cpp report_json.cpp report_text.cpp)
+target_link_libraries(stepscope_report
+  PUBLIC stepscope_analysis
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+
+add_library(stepscope_csv STATIC ../export/csv.cpp)
+target_link_libraries(stepscope_csv PUBLIC stepscope_analysis stepscope_export)

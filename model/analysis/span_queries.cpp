@@ -85,8 +85,9 @@ class ShapeTexts {
 // Reads a lane a batch at a time, since lanes offer no iterator.
 class LaneCursor {
  public:
-  LaneCursor(const Lane& lane, TimeRange range) : lane_(&lane), rest_(range) { refill(); }
+  LaneCursor(const Process& process, const Lane& lane) : process_(&process), lane_(&lane) { refill(); }
 
+  const Process& process() const { return *process_; }
   bool done() const { return next_ == batch_.size(); }
   const SpanView& current() const { return batch_[next_]; }
   void advance() {
@@ -108,8 +109,9 @@ class LaneCursor {
     if (!batch_.empty()) rest_.begin_ns = batch_.back().span.begin_ns + 1;
   }
 
+  const Process* process_;
   const Lane* lane_;
-  TimeRange rest_;
+  TimeRange rest_ = kAllTime;
   std::vector<SpanView> batch_;
   std::size_t next_ = 0;
 };
@@ -175,20 +177,24 @@ std::vector<ShapeTotal> totals_by_shape(const Process& process, TimeRange range,
   return totals;
 }
 
-void for_each_in_time_order(const Process& process, TimeRange range,
-                            const std::function<bool(const SpanView&)>& visit) {
+void for_each_in_time_order(const Snapshot& snapshot,
+                            const std::function<void(const Process&, const SpanView&)>& visit) {
   std::vector<LaneCursor> cursors;
-  cursors.reserve(process.lanes.size());
+  for (const auto& process : snapshot.processes) {
+    for (const auto& [key, lane] : process->lanes) cursors.emplace_back(*process, lane);
+  }
+  // Cursors are in the order of process, thread, track and depth, so their addresses break ties.
   const auto later = [](const LaneCursor* left, const LaneCursor* right) {
-    return time_order(left->current()) > time_order(right->current());
+    return std::pair(left->current().span.begin_ns, left) > std::pair(right->current().span.begin_ns, right);
   };
   std::priority_queue<LaneCursor*, std::vector<LaneCursor*>, decltype(later)> waiting(later);
-  for (const auto& [key, lane] : process.lanes) {
-    if (!cursors.emplace_back(lane, range).done()) waiting.push(&cursors.back());
+  for (LaneCursor& cursor : cursors) {
+    if (!cursor.done()) waiting.push(&cursor);
   }
-  while (!waiting.empty() && visit(waiting.top()->current())) {
+  while (!waiting.empty()) {
     LaneCursor* cursor = waiting.top();
     waiting.pop();
+    visit(cursor->process(), cursor->current());
     cursor->advance();
     if (!cursor->done()) waiting.push(cursor);
   }

@@ -28,9 +28,9 @@ struct ShapeTotal {
 std::vector<ShapeTotal> totals_by_shape(const Process& process, TimeRange range,
                                         ModuleId within = ModuleId::None, std::stop_token stop = {});
 
-// Every span that begins in the range, by begin, outer before inner, while `visit` returns true.
-void for_each_in_time_order(const Process& process, TimeRange range,
-                            const std::function<bool(const SpanView&)>& visit);
+// Every span of every process, by begin, outer before inner.
+void for_each_in_time_order(const Snapshot& snapshot,
+                            const std::function<void(const Process&, const SpanView&)>& visit);
 
 // "f32[16, 32], [f32[4], f32[4]], None"
 std::string tensor_list_text(const Catalog& catalog, std::span<const TensorUse> tensors);

@@ -1,0 +1,44 @@
+// The commands, one file each. Each returns the exit code, and throws Error for bad usage or input.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+int view_command(const std::vector<std::string>& sources);
+
+struct ReportArguments {
+  std::vector<std::string> sources;
+  bool json = false;
+  bool fail_on_findings = false;
+};
+int report_command(const ReportArguments& arguments);
+
+struct AutogradArguments {
+  std::string source;
+  std::int64_t step = 0;
+  std::optional<std::int32_t> rank;
+};
+int autograd_command(const AutogradArguments& arguments);
+
+struct ExportArguments {
+  std::string source;
+  std::string output;
+  bool force = false;
+};
+int export_command(const ExportArguments& arguments);
+
+struct ScreenshotArguments {
+  std::string source;
+  std::string output;
+  std::string view;
+  std::string size;
+  std::string theme;
+  std::optional<std::int64_t> step;
+};
+int screenshot_command(const ScreenshotArguments& arguments);
+
+}  // namespace stepscope

@@ -1,0 +1,129 @@
+#include <CLI/CLI.hpp>
+
+#include <exception>
+#include <new>
+#include <span>
+#include <string_view>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/cli/run/run_command.h"
+#include "model/format/error.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kBadUsageOrInput = 2;
+
+constexpr const char* kSourceHelp = "A capture (folder or packed file) or the address of a live run";
+
+constexpr const char* kExamples = R"(Examples:
+  stepscope run train.py --epochs 3          record a script and watch it live
+  stepscope run -o a.stepscope --no-gui -- torchrun --nproc-per-node 2 train.py
+  stepscope a.stepscope                      open a capture in the window
+  stepscope report a.stepscope --json        its summary, for a script
+  stepscope autograd a.stepscope --step 3    the backward nodes of one step
+  stepscope export a.stepscope -o spans.csv  one row for each span
+  stepscope screenshot a.stepscope -o a.png --theme dark
+
+`stepscope COMMAND --help` lists a command's options.
+)";
+
+CLI::App* add_report(CLI::App& app, ReportArguments& arguments) {
+  CLI::App* command = app.add_subcommand("report", "Print a summary of a run");
+  command->add_option("SOURCE", arguments.sources, kSourceHelp)->required();
+  command->add_flag("--json", arguments.json, "Print everything, as JSON");
+  command->add_flag("--fail-on-findings", arguments.fail_on_findings,
+                    "Exit with 1 on a warning or error finding (this version looks for none)");
+  return command;
+}
+
+CLI::App* add_autograd(CLI::App& app, AutogradArguments& arguments) {
+  CLI::App* command = app.add_subcommand("autograd", "Print the backward nodes of a step, in order");
+  command->add_option("SOURCE", arguments.source, kSourceHelp)->required();
+  command->add_option("--step", arguments.step, "A detailed step, counted from 0")
+      ->required()
+      ->type_name("N");
+  command->add_option("--rank", arguments.rank, "Whose step (default: the first process)")->type_name("N");
+  return command;
+}
+
+CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
+  CLI::App* command = app.add_subcommand("export", "Write a run as one capture file, or its spans as CSV");
+  command->add_option("SOURCE", arguments.source, kSourceHelp)->required();
+  command->add_option("-o,--output", arguments.output, "Ends in .stepscope or .csv")
+      ->required()
+      ->type_name("OUT");
+  command->add_flag("--force", arguments.force, "Replace OUT if it exists");
+  return command;
+}
+
+CLI::App* add_screenshot(CLI::App& app, ScreenshotArguments& arguments) {
+  CLI::App* command = app.add_subcommand("screenshot", "Draw the window, or one view, without a display");
+  command->add_option("SOURCE", arguments.source, kSourceHelp)->required();
+  command->add_option("-o,--output", arguments.output, "The picture")->required()->type_name("OUT.png");
+  command->add_option("--view", arguments.view, "One view, by its title in lower case")->type_name("NAME");
+  command->add_option("--size", arguments.size, "In pixels, as in 1600x900")->type_name("WxH");
+  command->add_option("--theme", arguments.theme, "The colours")->check(CLI::IsMember({"light", "dark"}));
+  command->add_option("--step", arguments.step, "The step to select")->type_name("N");
+  return command;
+}
+
+int parse_and_run(int argc, char** argv) {
+  CLI::App app(
+      "Stepscope shows a PyTorch training run while it runs. Without a command, it opens the window.",
+      "stepscope");
+  app.set_version_flag("--version", "stepscope " STEPSCOPE_VERSION);
+  app.require_subcommand(0, 1);
+  std::vector<std::string> sources;
+  app.add_option("SOURCE", sources, kSourceHelp);
+  const CLI::App* run = app.add_subcommand("run", "Record a script or command, and watch it live");
+  ReportArguments report;
+  AutogradArguments autograd;
+  ExportArguments exported;
+  ScreenshotArguments screenshot;
+  const CLI::App* report_app = add_report(app, report);
+  const CLI::App* autograd_app = add_autograd(app, autograd);
+  const CLI::App* export_app = add_export(app, exported);
+  add_screenshot(app, screenshot);
+
+  const auto help_command = [&] {
+    const auto chosen = app.get_subcommands();
+    return "`stepscope " + (chosen.empty() ? "" : chosen.front()->get_name() + ' ') + "--help`";
+  };
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForVersion& version) {
+    print_output(std::string(version.what()) + '\n');
+    return 0;
+  } catch (const CLI::Success&) {
+    print_output(app.help() + (app.get_subcommands().empty() ? '\n' + std::string(kExamples) : ""));
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string(error.what()) + "; see " + help_command());
+  }
+
+  if (app.get_subcommands().empty()) return view_command(sources);
+  if (!sources.empty() || run->parsed()) throw Error("the command must come first; see " + help_command());
+  if (report_app->parsed()) return report_command(report);
+  if (autograd_app->parsed()) return autograd_command(autograd);
+  if (export_app->parsed()) return export_command(exported);
+  return screenshot_command(screenshot);
+}
+
+}  // namespace
+}  // namespace stepscope
+
+int main(int argc, char** argv) {
+  try {
+    // The words after `run` are mostly the script's, so it parses them itself.
+    const std::span<char* const> words(argv, argc);
+    if (argc > 1 && words[1] == std::string_view("run")) return stepscope::run_command(words.subspan(2));
+    return stepscope::parse_and_run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    stepscope::print_error("out of memory; try a machine with more");
+  } catch (const std::exception& error) {
+    stepscope::print_error(error.what());
+  }
+  return stepscope::kBadUsageOrInput;
+}

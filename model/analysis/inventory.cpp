@@ -1,0 +1,112 @@
+#include "model/analysis/inventory.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <set>
+#include <utility>
+
+namespace stepscope {
+namespace {
+
+// A path goes to what is still in place, and among equals to the newest.
+template <typename Id, typename Definition>
+void make_paths_unique(std::map<Id, ListedName>& names, const std::map<Id, Definition>& definitions) {
+  std::set<std::pair<std::string, std::string>> taken;
+  for (const bool removed : {false, true}) {
+    for (auto& [id, name] : std::views::reverse(names)) {
+      const auto definition = definitions.find(id);
+      if (removed != (definition != definitions.end() && definition->second.removed)) continue;
+      if (taken.emplace(name.model, name.path).second) continue;
+      name.path += name.path.empty() ? "" : " ";
+      name.path += (removed ? "(replaced, id " : "(id ") + std::to_string(raw(id)) + ')';
+    }
+  }
+}
+
+ListedName name_of(const Catalog& catalog, ParameterId id) {
+  const ParameterDefinition* parameter = catalog.parameter(id);
+  const bool held = parameter != nullptr && !parameter->attributes.empty();
+  const ModuleDefinition* owner = held ? catalog.module(parameter->attributes.front().module) : nullptr;
+  return {owner != nullptr ? owner->model : "", catalog.parameter_path(id)};
+}
+
+bool got_gradient(const GradientSample& sample) {
+  return sample.state == GradientState::Measured || sample.state == GradientState::Unreadable;
+}
+
+}  // namespace
+
+Inventory take_inventory(const Process& process) {
+  const Catalog& catalog = process.catalog;
+  const Structure& structure = *catalog.structure;
+  Inventory inventory;
+  for (const auto& [id, module] : structure.modules) {
+    inventory.modules[id] = {module.model, module.path};
+    inventory.has_several_models |= module.model != structure.modules.begin()->second.model;
+  }
+  for (const auto& [id, parameter] : structure.parameters) {
+    if (parameter.removed || parameter.attributes.empty()) continue;
+    (parameter.is_buffer ? inventory.buffers : inventory.parameters)[id] = name_of(catalog, id);
+  }
+  const auto list = [&](ParameterId id) {
+    if (!inventory.buffers.contains(id)) inventory.parameters[id] = name_of(catalog, id);
+  };
+  for (const auto& [id, samples] : process.history.gradients) {
+    if (std::ranges::any_of(samples, got_gradient)) list(id);
+  }
+  for (const auto& [id, optimizer] : structure.optimizers) {
+    std::ranges::for_each(std::views::join(optimizer.groups), list);
+  }
+  make_paths_unique(inventory.modules, structure.modules);
+  make_paths_unique(inventory.parameters, structure.parameters);
+  make_paths_unique(inventory.buffers, structure.parameters);
+  return inventory;
+}
+
+std::vector<NamedTotal> totals_by_name(const Catalog& catalog, const std::map<StringId, TimeTotal>& totals) {
+  std::map<std::string_view, TimeTotal> merged;
+  for (const auto& [id, total] : totals) {
+    TimeTotal& sum = merged[catalog.text(id)];
+    sum.count += total.count;
+    add_saturating(sum.total_ns, total.total_ns);
+    add_saturating(sum.self_ns, total.self_ns);
+  }
+  std::vector<NamedTotal> named;
+  named.reserve(merged.size());
+  for (const auto& [name, total] : merged) named.push_back({name, total});
+  std::ranges::sort(named, {},
+                    [](const NamedTotal& row) { return std::pair(-row.total.total_ns, row.name); });
+  return named;
+}
+
+void append_step(StepRanges& ranges, std::int64_t step) {
+  if (!ranges.empty() && ranges.back()[1] == step - 1) {
+    ranges.back()[1] = step;
+  } else {
+    ranges.push_back({step, step});
+  }
+}
+
+StepRanges steps_with(const History& history, StepDetail detail) {
+  StepRanges ranges;
+  for (std::int64_t step = 0; step < std::ssize(history.steps); ++step) {
+    if (history.steps[step].detail == detail) append_step(ranges, step);
+  }
+  return ranges;
+}
+
+std::array<std::int64_t, kStepPartNames.size()> step_parts_ns(const Step& step) {
+  std::array<std::int64_t, kStepPartNames.size()> parts{};
+  std::ranges::copy(step.phase_ns, parts.begin());
+  parts.back() = step.time.duration_ns() - std::reduce(step.phase_ns.begin(), step.phase_ns.end());
+  return parts;
+}
+
+std::uint64_t dropped_other_records(const History& history) {
+  std::uint64_t count = 0;
+  for (const Drop& drop : history.drops) add_saturating(count, drop.other_records);
+  return count;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,51 @@
+// What the reports list, and under which names.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/store/snapshot.h"
+
+namespace stepscope {
+
+// Unique within a model. What was replaced yields its path and is called "head.weight (replaced, id 3)".
+struct ListedName {
+  std::string model;
+  std::string path;
+};
+
+struct Inventory {
+  std::map<ModuleId, ListedName> modules;
+  // Those that a module holds, that got a gradient or that are in an optimizer.
+  std::map<ParameterId, ListedName> parameters;
+  std::map<ParameterId, ListedName> buffers;  // Those that a module holds.
+  bool has_several_models = false;
+};
+
+Inventory take_inventory(const Process& process);
+
+struct NamedTotal {
+  std::string_view name;
+  TimeTotal total;
+};
+
+// Longest total first.
+std::vector<NamedTotal> totals_by_name(const Catalog& catalog, const std::map<StringId, TimeTotal>& totals);
+
+// Runs of consecutive steps, each as its first and last.
+using StepRanges = std::vector<std::array<std::int64_t, 2>>;
+void append_step(StepRanges& ranges, std::int64_t step);
+StepRanges steps_with(const History& history, StepDetail detail);
+
+inline constexpr std::array<std::string_view, kPhaseCount + 1> kStepPartNames{"data", "forward", "backward",
+                                                                              "optimizer", "other"};
+std::array<std::int64_t, kStepPartNames.size()> step_parts_ns(const Step& step);
+
+// Marks, gradient readings and the like, as opposed to spans.
+std::uint64_t dropped_other_records(const History& history);
+
+}  // namespace stepscope

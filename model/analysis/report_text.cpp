@@ -1,0 +1,273 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+#include "model/analysis/inventory.h"
+#include "model/analysis/printable.h"
+#include "model/analysis/report.h"
+#include "model/analysis/units.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::size_t kTableRows = 10;
+constexpr std::size_t kListedRanges = 6;
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
+}
+
+// "steps 0-99, 120, 140 and 12 more"
+std::string steps_text(const StepRanges& ranges) {
+  const bool single = ranges.size() == 1 && ranges[0][0] == ranges[0][1];
+  std::string text = single ? "step " : "steps ";
+  std::uint64_t unlisted = 0;
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    const auto [first, last] = ranges[i];
+    if (i >= kListedRanges) {
+      unlisted += last - first + 1;
+      continue;
+    }
+    if (i > 0) text += ", ";
+    text += first == last ? std::to_string(first) : fmt::format("{}-{}", first, last);
+  }
+  return unlisted > 0 ? fmt::format("{} and {} more", text, count_text(unlisted)) : text;
+}
+
+// Numbers first and the name last, so that a long name spoils no column.
+class Table {
+ public:
+  Table(std::string title, std::vector<std::string> headings)
+      : title_(std::move(title)), headings_(std::move(headings)) {}
+
+  void add(double weight, std::vector<std::string> cells) { rows_.push_back({weight, std::move(cells)}); }
+
+  // The rows of greatest weight; nothing if there are none.
+  std::string text() {
+    if (rows_.empty()) return {};
+    std::ranges::stable_sort(rows_, std::greater(), &Row::weight);
+    std::string text = "\n" + title_;
+    if (rows_.size() > kTableRows)
+      text += fmt::format(" (first {} of {})", kTableRows, count_text(rows_.size()));
+    text += '\n' + line(headings_);
+    for (std::size_t i = 0; i < std::min(rows_.size(), kTableRows); ++i) text += line(rows_[i].cells);
+    return text;
+  }
+
+ private:
+  struct Row {
+    double weight = 0;
+    std::vector<std::string> cells;
+  };
+
+  static std::string line(const std::vector<std::string>& cells) {
+    std::string text;
+    for (std::size_t i = 0; i + 1 < cells.size(); ++i) text += fmt::format(" {:>11}", cells[i]);
+    return text + "  " + printable(cells.back()) + '\n';
+  }
+
+  std::string title_;
+  std::vector<std::string> headings_;
+  std::vector<Row> rows_;
+};
+
+class ProcessText {
+ public:
+  explicit ProcessText(const Process& process)
+      : process_(process), history_(process.history), inventory_(take_inventory(process)) {}
+
+  std::string text() const {
+    std::string text = process_.label();
+    if (!process_.info.command.empty()) text += ": " + printable(process_.info.command);
+    text += '\n' + steps() + step_time() + loss() + logged();
+    if (history_.peak_bytes) text += fact("Peak memory", bytes_text(*history_.peak_bytes) + " (CPU)");
+    text += coverage() + dropped();
+    text += totals("Operators by self time", process_.totals.operators);
+    text += totals("Ranges by self time", process_.totals.ranges);
+    return text + modules() + gradients();
+  }
+
+ private:
+  static std::string fact(std::string_view label, std::string_view value) {
+    return fmt::format("  {:<13}{}\n", label, value);
+  }
+
+  std::string name_text(const ListedName& name) const {
+    if (name.path.empty()) return name.model;
+    return inventory_.has_several_models && !name.model.empty() ? name.model + ": " + name.path : name.path;
+  }
+
+  std::string steps() const {
+    std::string text = fmt::format("{} finished in {} of recording", count_text(history_.steps.size()),
+                                   duration_text(process_.time.duration_ns()));
+    if (const auto skipped = std::ranges::count_if(history_.steps, &Step::skipped); skipped > 0) {
+      text += fmt::format(", {} skipped by GradScaler", count_text(skipped));
+    }
+    return fact("Steps", text);
+  }
+
+  std::string step_time() const {
+    if (history_.steps.empty()) return {};
+    std::vector<std::int64_t> durations_ns;
+    std::array<std::int64_t, kStepPartNames.size()> sums_ns{};
+    for (const Step& step : history_.steps) {
+      durations_ns.push_back(step.time.duration_ns());
+      std::ranges::transform(sums_ns, step_parts_ns(step), sums_ns.begin(), std::plus());
+    }
+    const auto slowest = std::ranges::max_element(durations_ns) - durations_ns.begin();
+    std::ranges::sort(durations_ns);
+    const std::size_t count = durations_ns.size();
+    const std::int64_t median_ns = std::midpoint(durations_ns[(count - 1) / 2], durations_ns[count / 2]);
+    std::string text =
+        fact("Step time", fmt::format("median {}, slowest {} (step {})", duration_text(median_ns),
+                                      duration_text(durations_ns.back()), slowest));
+    const auto all_ns =
+        static_cast<double>(hull(history_.steps.front().time, history_.steps.back().time).duration_ns());
+    if (all_ns == 0) return text;
+    std::string shares;
+    for (std::size_t i = 0; i < sums_ns.size(); ++i) {
+      shares += fmt::format("{}{} {:.0f}%", i > 0 ? ", " : "", kStepPartNames[i],
+                            100 * static_cast<double>(sums_ns[i]) / all_ns);
+    }
+    return text + fact("Phases", shares);
+  }
+
+  static std::string course(LoggedValue first, LoggedValue last) {
+    const auto point = [](LoggedValue at) {
+      return fmt::format("{} at step {}", value_text(at.value), at.step);
+    };
+    return first.step == last.step ? point(last) : point(first) + ", " + point(last);
+  }
+
+  std::string loss() const {
+    std::optional<LoggedValue> first;
+    LoggedValue last;
+    StepRanges non_finite;
+    for (std::int64_t step = 0; step < std::ssize(history_.steps); ++step) {
+      const std::optional<double> value = history_.steps[step].loss;
+      if (!value) continue;
+      last = {step, *value};
+      if (!first) first = last;
+      if (!std::isfinite(*value)) append_step(non_finite, step);
+    }
+    if (!first) return {};
+    return fact("Loss", course(*first, last) +
+                            (non_finite.empty() ? "" : "; NaN or Inf in " + steps_text(non_finite)));
+  }
+
+  std::string logged() const {
+    std::string text;
+    for (const auto& [name, values] : history_.logged) {
+      text += fact(text.empty() ? "Logged" : "",
+                   printable(process_.catalog.text(name)) + ": " + course(values.front(), values.back()));
+    }
+    return text;
+  }
+
+  std::string coverage() const {
+    if (process_.totals.spans == 0) return fact("Detail", "no operators were recorded");
+    const StepRanges full = steps_with(history_, StepDetail::Full);
+    const StepRanges partial = steps_with(history_, StepDetail::Partial);
+    std::string text = counted(process_.totals.spans, "span") + "; the times below cover ";
+    if (!full.empty()) text += steps_text(full) + ", ";
+    if (!partial.empty()) text += "part of " + steps_text(partial) + ", ";
+    if (!full.empty() || !partial.empty()) text += "and ";
+    return fact("Detail", text + "what was recorded outside steps");
+  }
+
+  std::string dropped() const {
+    const std::uint64_t others = dropped_other_records(history_);
+    if (history_.dropped_spans == 0 && others == 0) return fact("Dropped", "nothing");
+    return fact("Dropped",
+                fmt::format("{} and {}, lost to full buffers", counted(history_.dropped_spans, "span"),
+                            counted(others, "other record")));
+  }
+
+  std::string totals(const std::string& title, const std::map<StringId, TimeTotal>& by_id) const {
+    Table table(title, {"self", "total", "calls", "name"});
+    for (const auto& [name, total] : totals_by_name(process_.catalog, by_id)) {
+      table.add(static_cast<double>(total.self_ns),
+                {duration_text(total.self_ns), duration_text(total.total_ns), count_text(total.count),
+                 std::string(name)});
+    }
+    return table.text();
+  }
+
+  std::string modules() const {
+    Table table("Modules by time, with their submodules", {"forward", "backward", "calls", "path"});
+    for (const auto& [id, total] : process_.totals.modules) {
+      const ModuleDefinition* module = process_.catalog.module(id);
+      std::string name =
+          module != nullptr ? name_text(inventory_.modules.at(id)) : process_.catalog.module_label(id);
+      if (module != nullptr && name != module->class_name) name += " (" + module->class_name + ')';
+      table.add(
+          static_cast<double>(total.forward_ns) + static_cast<double>(total.backward_ns),
+          {duration_text(total.forward_ns), duration_text(total.backward_ns), count_text(total.calls), name});
+    }
+    return table.text();
+  }
+
+  std::string gradients() const {
+    Table largest("Largest finite gradient norms", {"largest", "at step", "latest", "parameter"});
+    Table non_finite("Gradients with NaN or Inf", {"first step", "steps", "parameter"});
+    std::uint64_t unreadable = 0;
+    for (const auto& [id, name] : inventory_.parameters) {
+      const auto found = history_.gradients.find(id);
+      if (found == history_.gradients.end()) continue;
+      add_gradient_rows(name_text(name), found->second, largest, non_finite);
+      if (std::ranges::count(found->second, GradientState::Unreadable, &GradientSample::state) > 0)
+        ++unreadable;
+    }
+    std::string text = largest.text() + non_finite.text();
+    if (unreadable > 0)
+      text += fmt::format("\nThe gradients of {} could not be read.\n", counted(unreadable, "parameter"));
+    return text;
+  }
+
+  static void add_gradient_rows(const std::string& name, const AppendLog<GradientSample, 64>& samples,
+                                Table& largest, Table& non_finite) {
+    std::optional<LoggedValue> peak;
+    double latest = 0;
+    std::int64_t first_bad_step = 0;
+    std::uint64_t bad_steps = 0;
+    for (const GradientSample& sample : samples) {
+      if (sample.state != GradientState::Measured) continue;
+      latest = sample.statistics.norm();
+      if (!std::isfinite(latest)) {
+        if (bad_steps++ == 0) first_bad_step = sample.step;
+      } else if (!peak || latest > peak->value) {
+        peak = {sample.step, latest};
+      }
+    }
+    if (peak)
+      largest.add(peak->value,
+                  {value_text(peak->value), std::to_string(peak->step), value_text(latest), name});
+    if (bad_steps > 0) {
+      non_finite.add(-static_cast<double>(first_bad_step),
+                     {std::to_string(first_bad_step), count_text(bad_steps), name});
+    }
+  }
+
+  const Process& process_;
+  const History& history_;
+  Inventory inventory_;
+};
+
+}  // namespace
+
+std::string report_text(const Snapshot& snapshot) {
+  std::string text = snapshot.complete
+                         ? "The capture is complete.\n"
+                         : "The capture is incomplete: the run is still going, was killed, or lost data.\n";
+  for (const Repair& repair : snapshot.repairs) {
+    text += fmt::format("Repaired: {} ({})\n", printable(repair.kind), counted(repair.count, "time"));
+  }
+  if (snapshot.processes.empty()) text += "It holds no operators, steps or logged values.\n";
+  for (const auto& process : snapshot.processes) text += '\n' + ProcessText(*process).text();
+  return text;
+}
+
+}  // namespace stepscope
