@@ -40,7 +40,9 @@ class Publisher::Impl {
         encoder_(stream_),
         log_(capture_path_, stream_, options_.segment_bytes, options_.recent_bytes) {
     if (!options_.address.empty()) {
-      attempt(Failure::Socket, [&] { server_.emplace(options_.address, log_, stream_, capture_path_); });
+      attempt(Failure::Socket, [&] {
+        server_.emplace(options_.address, log_, stream_, capture_path_, options_.viewer_expiry);
+      });
     }
     thread_.start([this] { run(); });
   }

@@ -3,6 +3,7 @@
 // call waits for a disk or a viewer. In a forked child, leak it: neither call nor destroy it.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -22,6 +23,7 @@ struct PublisherOptions {
   std::size_t segment_bytes = std::size_t{16} << 20;  // A new file is begun after this much.
   std::size_t recent_bytes = std::size_t{4} << 20;    // Of summaries, and of detail, served from memory.
   std::size_t queue_bytes = std::size_t{64} << 20;    // Waiting for the disk; beyond it, detail is dropped.
+  std::chrono::milliseconds viewer_expiry{10'000};    // A viewer silent for this long must subscribe again.
 };
 
 class Publisher {

@@ -8,7 +8,6 @@ namespace {
 
 constexpr std::uint64_t kNoLimit = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t kLiveEdgeFrames = 8;
-constexpr std::chrono::seconds kViewerExpiry{10};
 // The same thread writes the capture, so each round is short.
 constexpr int kRequestsPerRound = 256;
 constexpr std::int64_t kBytesPerRound = std::int64_t{1} << 20;
@@ -50,8 +49,8 @@ FramePtr Subscription::next_detail() {
 }
 
 ViewerServer::ViewerServer(const std::string& address, const FrameLog& log, StreamId stream,
-                           std::string capture_path)
-    : socket_(address), log_(log), stream_(stream), capture_path_(std::move(capture_path)) {}
+                           std::string capture_path, std::chrono::milliseconds expiry)
+    : socket_(address), log_(log), stream_(stream), capture_path_(std::move(capture_path)), expiry_(expiry) {}
 
 bool ViewerServer::serve() {
   for (int i = 0; i < kRequestsPerRound; ++i) {
@@ -85,7 +84,7 @@ void ViewerServer::answer(const std::string& name, Request request) {
 }
 
 bool ViewerServer::feed(const std::string& name, Viewer& viewer, bool& has_more) {
-  if (Clock::now() - viewer.heard_at > kViewerExpiry) return false;
+  if (Clock::now() - viewer.heard_at > expiry_) return false;
   const std::int64_t round_ends_at = viewer.credit_bytes - kBytesPerRound;
   while (viewer.credit_bytes > 0) {
     if (viewer.credit_bytes <= round_ends_at) {

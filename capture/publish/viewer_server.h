@@ -36,7 +36,8 @@ class Subscription {
 class ViewerServer {
  public:
   // Throws Error if the address cannot be bound.
-  ViewerServer(const std::string& address, const FrameLog& log, StreamId stream, std::string capture_path);
+  ViewerServer(const std::string& address, const FrameLog& log, StreamId stream, std::string capture_path,
+               std::chrono::milliseconds expiry);
 
   // Answers requests and sends a bounded amount to each viewer. True if there is more to send at once.
   bool serve();
@@ -62,6 +63,7 @@ class ViewerServer {
   const FrameLog& log_;
   StreamId stream_;
   std::string capture_path_;
+  std::chrono::milliseconds expiry_;
   std::map<std::string, Viewer> viewers_;
 };
 

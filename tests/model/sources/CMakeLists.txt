@@ -1,0 +1,6 @@
+stepscope_test(sources_test
+  SOURCES file_source_test.cpp live_source_test.cpp
+  LIBRARIES stepscope_frame_support stepscope_export)
+
+add_executable(shuffle_capture shuffle_capture.cpp)
+target_link_libraries(shuffle_capture PRIVATE stepscope_frame_support stepscope_export)
