@@ -29,6 +29,19 @@ int rename_unless_present(const char* from, const char* to) {
   return std::rename(from, to);
 }
 
+std::string path_of_open_file(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+
+// A file without a name vanishes even when the process is killed. Null where the system has no such files.
+std::FILE* open_unnamed_beside(const std::string& path) {
+  const int descriptor =
+      ::open(fs::path(path).replace_filename(".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0) return nullptr;
+  std::FILE* const file =
+      ::access(path_of_open_file(descriptor).c_str(), F_OK) == 0 ? ::fdopen(descriptor, "wb") : nullptr;
+  if (!file) ::close(descriptor);
+  return file;
+}
+
 }  // namespace
 
 OutputFile::OutputFile(std::string path, Overwrite overwrite)
@@ -42,7 +55,9 @@ OutputFile::OutputFile(std::string path, Overwrite overwrite)
     }
   }
   temporary_path_ = fs::path(path_).replace_filename(".stepscope-" + to_hex(random_stream_id()) + ".part");
-  file_ = std::fopen(temporary_path_.c_str(), "wbxe");
+  file_ = open_unnamed_beside(path_);
+  is_unnamed_ = file_ != nullptr;
+  if (!file_) file_ = std::fopen(temporary_path_.c_str(), "wbxe");
   if (!file_) fail(path_, errno);
 }
 
@@ -57,6 +72,10 @@ void OutputFile::write(std::string_view bytes) {
 
 void OutputFile::commit() {
   if (std::fflush(file_) != 0 || ::fsync(::fileno(file_)) != 0) fail(path_, errno);
+  if (is_unnamed_ && ::linkat(AT_FDCWD, path_of_open_file(::fileno(file_)).c_str(), AT_FDCWD,
+                              temporary_path_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    fail(path_, errno);
+  }
   if (std::fclose(std::exchange(file_, nullptr)) != 0) fail(path_, errno);
   const int result = overwrite_ == Overwrite::Replace
                          ? std::rename(temporary_path_.c_str(), path_.c_str())

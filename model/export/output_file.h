@@ -25,6 +25,7 @@ class OutputFile {
   std::string temporary_path_;
   Overwrite overwrite_;
   std::FILE* file_ = nullptr;
+  bool is_unnamed_ = false;  // Until commit().
 };
 
 }  // namespace stepscope

@@ -1,16 +1,21 @@
 #include "model/format/socket.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zmq.hpp>
 
+#include <array>
+
 #include "model/format/address.h"
 #include "model/format/error.h"
+#include "model/format/file_descriptor.h"
 
 namespace stepscope {
 namespace {
 
 constexpr int kServerLingerMs = 100;
+constexpr int kDescriptorsToStart = 16;
 constexpr int kQueuedRequests = 64;
 // Well above what credit allows, so that only a viewer that ignores its answers fills it.
 constexpr int kQueuedFrames = 4 * kCreditWindowBytes / kLeastChargeBytes;
@@ -51,6 +56,16 @@ void poll(std::vector<zmq::pollitem_t> items, std::chrono::milliseconds timeout)
   }
 }
 
+// libzmq aborts the process if it runs out of descriptors while it starts its threads.
+void require_spare_descriptors() {
+  std::array<FileDescriptor, kDescriptorsToStart> spare;
+  for (FileDescriptor& descriptor : spare) {
+    descriptor = FileDescriptor(::open("/", O_PATH | O_CLOEXEC));
+    if (!descriptor)
+      throw Error("cannot listen for viewers: " + errno_text() + "; raise the limit on open files");
+  }
+}
+
 ino_t inode_of(const std::string& path) {
   struct stat status{};
   return ::lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
@@ -59,6 +74,7 @@ ino_t inode_of(const std::string& path) {
 }  // namespace
 
 ServerSocket::ServerSocket(const std::string& address) : path_(socket_path(address)) {
+  require_spare_descriptors();
   require_free_address(address);
   try {
     context_ = std::make_unique<zmq::context_t>();

@@ -161,8 +161,12 @@ void read_capture_file(const std::string& path, Reading& reading) {
   const bool has_frame = scan_file(path, reading, begins_like_a_frame ? UINT64_MAX : kForeignAfterBytes);
   if (has_frame || begins_like_a_frame || !reading.unreadable_files.empty()) return;
   if (head.empty()) throw Error(path + " is empty; record a capture with `stepscope run SCRIPT.py`");
-  const bool is_gzip = head.starts_with("\x1f\x8b");
-  throw foreign_error(path, begins_like_a_trace(head) || (is_gzip && path.ends_with(".json.gz")));
+  if (head.starts_with("\x1f\x8b")) {
+    throw Error(
+        path +
+        " is a gzip file: unpack it if it is a capture; this version cannot import Chrome JSON traces");
+  }
+  throw foreign_error(path, begins_like_a_trace(head));
 }
 
 void read_capture_folder(const std::string& folder, Reading& reading,

@@ -263,6 +263,19 @@ TEST_F(Publishing, ItsThreadsTakeNoSignalsAndItsDescriptorsCloseOnExec) {
   EXPECT_EQ(taken, SIGTERM);
 }
 
+TEST_F(Publishing, AShortageOfDescriptorsIsNeverFatal) {
+  rlimit usual{};
+  ::getrlimit(RLIMIT_NOFILE, &usual);
+  int started = 0;
+  for (rlim_t limit = 3; limit < 64; ++limit) {
+    const rlimit tight{limit, usual.rlim_max};
+    ::setrlimit(RLIMIT_NOFILE, &tight);
+    started += error_of([&] { FakeTrainer(options()).run_steps(1); }).empty() ? 1 : 0;
+    ::setrlimit(RLIMIT_NOFILE, &usual);
+  }
+  EXPECT_GT(started, 0);
+}
+
 TEST_F(Publishing, AnAddressThatCannotBeBoundIsOnlyAWarning) {
   write_bytes(space.path("run"), "the user's file");
   for (const std::string& address : {space.address(), std::string("tcp://")}) {
