@@ -218,6 +218,7 @@ TEST_F(CaptureFiles, WhatIsNotACaptureGetsOneClearLine) {
                       error_for_file_of("\x89PNG" + std::string(3'000'000, '\x89')));
   EXPECT_PRED_FORMAT2(IsSubstring, "Chrome JSON trace", error_for_file_of("\n{\"traceEvents\": []}"));
   EXPECT_PRED_FORMAT2(IsSubstring, "Chrome JSON trace", error_for(space.folder()));
+  EXPECT_PRED_FORMAT2(IsSubstring, "gzip", error_for_file_of("\x1f\x8b\x08"));
   write_bytes(space.capture() + "/train.py", "");
   EXPECT_PRED_FORMAT2(IsSubstring, "not a Stepscope capture", error_for(space.capture()));
   ::mkfifo(space.path("pipe").c_str(), 0600);
@@ -257,6 +258,53 @@ TEST_F(CaptureFiles, ProgressRisesToTheTotalAndStoppingReturnsEarly) {
     pack_capture(source, space.path("stopped"), Overwrite::Refuse, stopping);
     EXPECT_FALSE(fs::exists(space.path("stopped")));
   }
+}
+
+// The file was written by format version 1 and is never regenerated. Each field has a value of its own.
+TEST(SavedCapture, OfVersion1StillReadsTheSame) {
+  const StreamRecords expected{
+      {{ProcessInfo{"host", "command", "2.13", 1, 2, 3, 4, DetailMode::All, ProcessRole::Trainer},
+        {{StringId{1}, "text"}},
+        {{SpecId{1}, "f32", "cpu", "strided", true, {2, 3}, {3, 1}}},
+        {{ThreadId{1}, 2, "main"}},
+        {{ModuleId{2}, ModuleId{1}, "model", "path", "Linear", true}},
+        {{ParameterId{1}, false, {{ModuleId{2}, "weight"}}, SpecId{3}, true, false}},
+        {{OptimizerId{1}, "Adam", "name", {{ParameterId{2}}}}}}},
+      {{9,
+        true,
+        1,
+        1,
+        {{1, MarkKind::OptimizerEnd, 2}},
+        {{2,
+          ReadPoint::BackwardEnd,
+          8,
+          {{ParameterId{1}, GradientState::Frozen, {9, 1, 2, 3.5, true, 4, 5.5, -6, 7}}}}},
+        {{3, ScalarKind::Logged, StringId{2}, 0.5}},
+        {{4, OptimizerId{1}, 2, StringId{3}, "0.1"}},
+        {{5, ParameterId{1}, BindingRole::OptimizerState, OptimizerId{3}, StringId{4}, SpecId{6}, TensorId{7},
+          StorageId{8}}},
+        {{6, 7, 8, 9}}}},
+      {{{{SpanId{20},
+          300,
+          400,
+          50,
+          ThreadId{6},
+          7,
+          SpanKind::Range,
+          4,
+          StringId{8},
+          StringId{9},
+          StringId{10},
+          ModuleId{11},
+          ParameterId{12},
+          {SpanId{13}, ThreadId{14}, 15},
+          2,
+          1}},
+        {{TensorId{9}, StorageId{8}, 7, SpecId{6}, 5, 2}, {}, {TensorId{3}, StorageId{20}}},
+        {{1000, AllocationId{5}, 4096, SpanId{20}, AllocationKind::Freed}}}}};
+  const Recording read = read_recording(VERSION_1_CAPTURE);
+  EXPECT_TRUE(read.only_stream() == expected);
+  EXPECT_EQ(read.repairs, Repairs{});
 }
 
 TEST(OutputFile, AppearsWholeOrNotAtAll) {
