@@ -35,6 +35,17 @@ bool got_gradient(const GradientSample& sample) {
   return sample.state == GradientState::Measured || sample.state == GradientState::Unreadable;
 }
 
+StepDetail detail_held(const std::vector<Coverage>& coverage, TimeRange time) {
+  std::int64_t ready_ns = 0;
+  auto part = std::ranges::upper_bound(coverage, time.begin_ns, {},
+                                       [](const Coverage& at) { return at.time.end_ns; });
+  for (; part != coverage.end() && part->time.begin_ns < time.end_ns; ++part) {
+    if (part->availability == Availability::Ready) ready_ns += intersection(part->time, time).duration_ns();
+  }
+  if (ready_ns == 0) return StepDetail::Light;
+  return ready_ns == time.duration_ns() ? StepDetail::Full : StepDetail::Partial;
+}
+
 }  // namespace
 
 Inventory take_inventory(const Process& process) {
@@ -88,12 +99,17 @@ void append_step(StepRanges& ranges, std::int64_t step) {
   }
 }
 
-StepRanges steps_with(const History& history, StepDetail detail) {
-  StepRanges ranges;
-  for (std::int64_t step = 0; step < std::ssize(history.steps); ++step) {
-    if (history.steps[step].detail == detail) append_step(ranges, step);
+CoveredSteps covered_steps(const Process& process) {
+  const std::vector<Coverage> coverage =
+      process.missing_detail ? process.coverage(kAllTime) : std::vector<Coverage>();
+  CoveredSteps covered;
+  for (std::int64_t number = 0; number < std::ssize(process.history.steps); ++number) {
+    const Step& step = process.history.steps[number];
+    const StepDetail detail = process.missing_detail ? detail_held(coverage, step.time) : step.detail;
+    if (detail != StepDetail::Light)
+      append_step(detail == StepDetail::Full ? covered.wholly : covered.partly, number);
   }
-  return ranges;
+  return covered;
 }
 
 std::array<std::int64_t, kStepPartNames.size()> step_parts_ns(const Step& step) {

@@ -39,7 +39,13 @@ std::vector<NamedTotal> totals_by_name(const Catalog& catalog, const std::map<St
 // Runs of consecutive steps, each as its first and last.
 using StepRanges = std::vector<std::array<std::int64_t, 2>>;
 void append_step(StepRanges& ranges, std::int64_t step);
-StepRanges steps_with(const History& history, StepDetail detail);
+
+// The steps that the totals cover. Where a capture lacks detail frames, it claims only what it can vouch for.
+struct CoveredSteps {
+  StepRanges wholly;
+  StepRanges partly;
+};
+CoveredSteps covered_steps(const Process& process);
 
 inline constexpr std::array<std::string_view, kPhaseCount + 1> kStepPartNames{"data", "forward", "backward",
                                                                               "optimizer", "other"};

@@ -83,6 +83,7 @@ class ProcessReport {
 
   Json json() const {
     const ProcessInfo& info = process_.info;
+    const CoveredSteps covered = covered_steps(process_);
     Json report{{"rank", or_null(info.rank)},
                 {"pid", info.pid},
                 {"host", info.host},
@@ -91,8 +92,8 @@ class ProcessReport {
                 {"ended", process_.ended},
                 {"duration_us", microseconds(process_.time.duration_ns())},
                 {"steps", history_.steps.size()},
-                {"detailed_steps", steps_with(history_, StepDetail::Full)},
-                {"partly_detailed_steps", steps_with(history_, StepDetail::Partial)},
+                {"detailed_steps", covered.wholly},
+                {"partly_detailed_steps", covered.partly},
                 {"spans", process_.totals.spans},
                 {"dropped", history_.dropped_spans},
                 {"dropped_other_records", dropped_other_records(history_)}};

@@ -169,8 +169,7 @@ class ProcessText {
 
   std::string coverage() const {
     if (process_.totals.spans == 0) return fact("Detail", "no operators were recorded");
-    const StepRanges full = steps_with(history_, StepDetail::Full);
-    const StepRanges partial = steps_with(history_, StepDetail::Partial);
+    const auto [full, partial] = covered_steps(process_);
     std::string text = counted(process_.totals.spans, "span") + "; the times below cover ";
     if (!full.empty()) text += steps_text(full) + ", ";
     if (!partial.empty()) text += "part of " + steps_text(partial) + ", ";
