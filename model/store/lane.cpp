@@ -38,8 +38,8 @@ void split_evenly(std::span<const Item> items, std::size_t limit, Take take) {
   }
 }
 
-void append_leaves(Spans spans, Nodes& leaves) {
-  split_evenly(spans, kLargestChunk, [&](Spans part) {
+void append_leaves(Spans spans, Nodes& leaves, std::size_t largest = kLargestChunk) {
+  split_evenly(spans, largest, [&](Spans part) {
     auto leaf = std::make_shared<LaneNode>();
     leaf->summary = leaf->chunk.emplace(part).summary();
     leaf->first = order_of(part.front());
@@ -76,6 +76,8 @@ void insert_in_leaf(const NodePtr& leaf, Spans spans, Nodes& result) {
       return;
     }
   }
+  // Where a few spans landed more will, so the chunks there are kept cheap to copy.
+  const std::size_t largest = std::min(2 * std::max(spans.size(), kSmallChunk), kLargestChunk);
   const SpanChunk& chunk = *leaf->chunk;
   std::vector<SpanView> merged;
   merged.reserve(chunk.size() + spans.size());
@@ -87,7 +89,7 @@ void insert_in_leaf(const NodePtr& leaf, Spans spans, Nodes& result) {
     merged.push_back(old);
   }
   merged.insert(merged.end(), spans.begin(), spans.end());
-  append_leaves(merged, result);
+  append_leaves(merged, result, largest);
 }
 
 // Appends to `result` the nodes, all as high as `node`, that hold its spans and the new ones.
