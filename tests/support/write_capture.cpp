@@ -1,5 +1,5 @@
 // Writes a synthetic run as a capture file, for tests of the command line that need no torch.
-// usage: write_synthetic_capture OUT STEPS RANKS
+// usage: write_synthetic_capture OUT STEPS RANKS [--newer-format]
 #include <fstream>
 #include <map>
 #include <string>
@@ -12,7 +12,7 @@ namespace {
 
 class FrameWriter final : public RecordSink {
  public:
-  explicit FrameWriter(std::ostream& file) : file_(file) {}
+  FrameWriter(std::ostream& file, std::uint8_t version) : file_(file), version_(version) {}
 
   void add(StreamId stream, Definitions definitions) override { write(stream, definitions); }
   void add(StreamId stream, Summary summary) override { write(stream, summary); }
@@ -22,10 +22,14 @@ class FrameWriter final : public RecordSink {
  private:
   void write(StreamId stream, const auto& records) {
     StreamEncoder& encoder = encoders_.try_emplace(stream, stream).first->second;
-    for (const Frame& frame : encoder.encode(records)) file_ << frame.bytes;
+    for (Frame& frame : encoder.encode(records)) {
+      frame.header.version = version_;
+      file_ << seal_frame(frame.header, std::string_view(frame.bytes).substr(kHeaderBytes)).bytes;
+    }
   }
 
   std::ostream& file_;
+  std::uint8_t version_;
   std::map<StreamId, StreamEncoder> encoders_;
 };
 
@@ -33,9 +37,9 @@ class FrameWriter final : public RecordSink {
 }  // namespace stepscope
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
+  if (argc < 4) return 2;
   std::ofstream file(argv[1], std::ios::binary);
-  stepscope::FrameWriter writer(file);
+  stepscope::FrameWriter writer(file, stepscope::kFormatVersion + (argc > 4 ? 1 : 0));
   stepscope::SyntheticRun run({.ranks = std::stoi(argv[3])});
   run.add_steps(writer, std::stoi(argv[2]));
   run.finish(writer);
