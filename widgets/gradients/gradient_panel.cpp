@@ -13,6 +13,8 @@
 namespace stepscope {
 namespace {
 
+constexpr int kLiveIntervalMs = 200;  // Leaves the processor to the training.
+
 struct Emphasis {
   QString subject;
   std::vector<ParameterId> parameters;
@@ -98,6 +100,9 @@ std::vector<LegendEntry> legend_of(const Process& process, const Emphasis& empha
 
 GradientPanel::GradientPanel(Session& session, QWidget* parent) : StepChart(session, false, parent) {
   setAccessibleName(QStringLiteral("Gradients"));
+  pace_.setSingleShot(true);
+  pace_.setInterval(kLiveIntervalMs);
+  connect(&pace_, &QTimer::timeout, this, &GradientPanel::view_changed);
 }
 
 void GradientPanel::showEvent(QShowEvent* /*event*/) { view_changed(); }
@@ -117,7 +122,10 @@ void GradientPanel::view_changed() {
   legend_ = legend_of(*process, emphasis, std::min(*session().current_step(), axis().step_count() - 1));
   const PlotRequest request{process,       axis(),   plot_area(),         devicePixelRatio(),
                             text_height(), &theme(), colours_of(emphasis)};
-  if (request == requested_) return;
+  const bool can_wait =
+      pace_.isActive() && process != requested_.process && request.emphasised == requested_.emphasised;
+  if (request == requested_ || can_wait) return;
+  if (session().live()) pace_.start();
   requested_ = request;
   job_.refresh([plotter = plotter_, request](std::stop_token stop) { return plotter->plot(request, stop); },
                [this](GradientPlot plot) {

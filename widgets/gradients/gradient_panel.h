@@ -1,6 +1,8 @@
 // Gradient norms over steps: the total, and every parameter with those of the selection emphasised.
 #pragma once
 
+#include <QTimer>
+
 #include <memory>
 #include <optional>
 
@@ -40,6 +42,7 @@ class GradientPanel final : public StepChart {
   std::optional<GradientPlot> plot_;
   std::vector<LegendEntry> legend_;
   std::optional<QPoint> pointer_;
+  QTimer pace_;
   BackgroundJob job_;
 };
 

@@ -69,10 +69,10 @@ void paint_row(QPainter& painter, const GradientPlot& plot, const MarkRow& row) 
 LineStyle style_of(const PlotRequest& request, ParameterId parameter) {
   if (parameter == ParameterId::None) return {request.colours->text, 1.5};
   const auto emphasis = request.emphasised.find(parameter);
-  if (emphasis != request.emphasised.end()) return {emphasis->second, 1.4};
+  if (emphasis != request.emphasised.end()) return {with_alpha(emphasis->second, 0.85F), 1.4};
   // Qt has a fast path for lines of one device pixel.
   const QColor faint = blend(request.colours->background, request.colours->muted_text,
-                             request.emphasised.empty() ? 0.6F : 0.36F);
+                             request.emphasised.empty() ? 0.7F : 0.45F);
   return {with_alpha(faint, request.pixel_ratio > 1 ? 0.9F : 0.65F), 1 / request.pixel_ratio, false};
 }
 

@@ -36,7 +36,7 @@ const Theme kDark{
     .muted_text = 0x969fab,
     .border = 0x373d47,
     .grid = 0x252a31,
-    .hatching = 0x353b45,
+    .hatching = 0x3d444f,
     .selection = 0x62a5ff,
     .good = 0x4cc38a,
     .warning = 0xe8b04a,

@@ -10,13 +10,24 @@ namespace {
 
 constexpr std::int64_t kMinViewNs = 20;
 constexpr std::int64_t kMarginDivisor = 50;
-constexpr std::int64_t kRollingViewNs = 2'000'000'000;  // For a process without steps.
+constexpr std::int64_t kRollingViewNs = 2'000'000'000;  // Where there is no step to stand on.
 constexpr std::int64_t kStepsSampled = 200;
 constexpr double kMinRevealedPx = 6;
 
 bool is_all(const Process& process, TimeRange range, Availability availability) {
   return std::ranges::all_of(process.coverage(range),
                              [&](const Coverage& part) { return part.availability == availability; });
+}
+
+// As during validation, when the last finished step would be old news.
+bool is_busy_outside_steps(const Process& process) {
+  const AppendLog<Step>& steps = process.history.steps;
+  if (steps.empty()) return true;
+  const TimeRange last = steps.back().time;
+  if (process.time.end_ns - last.end_ns < kRollingViewNs + last.duration_ns()) return false;
+  return std::ranges::any_of(process.lanes, [&](const auto& lane) {
+    return lane.second.span_at(process.time.end_ns, kRollingViewNs).has_value();
+  });
 }
 
 std::int64_t middle_of(TimeRange range) { return std::midpoint(range.begin_ns, range.end_ns); }
@@ -141,7 +152,7 @@ void Camera::follow(const Process& process) {
   followed_step_.reset();
   if (zoomed_ && shows_all_) {
     place_around(bounds_);
-  } else if (steps.empty()) {
+  } else if (is_busy_outside_steps(process)) {
     place(live_edge.begin_ns, duration_ns);
   } else {
     const auto detailed = newest_detailed_step(process);

@@ -99,12 +99,16 @@ void LanePainter::paint_label(const LaneCell& cell, const QRectF& area) {
   const QRectF inner = area.adjusted(kLabelInsetPx, 0, -kLabelInsetPx, 0);
   const auto room = static_cast<int>(inner.width());
   const int full_width = metrics.horizontalAdvance(look.name);
-  const QString text =
-      full_width <= room ? look.name : metrics.elidedText(look.short_name, Qt::ElideRight, room);
-  if (text.size() < 3 && text != look.short_name) return;
   const float alpha = is_dimmed(cell) ? 0.35F : 1;
+  const QString& text = full_width <= room ? look.name : look.short_name;
   painter_.setPen(with_alpha(theme().text, alpha));
-  painter_.drawText(inner, Qt::AlignVCenter | Qt::TextDontClip, text);
+  if (full_width > room && metrics.horizontalAdvance(text) > room + kLabelInsetPx - 1) {
+    // Fading out leaves room for two more letters than an ellipsis would.
+    QLinearGradient fade(area.right() - 11, 0, area.right() - 1, 0);
+    fade.setStops({{0, painter_.pen().color()}, {1, with_alpha(theme().text, 0)}});
+    painter_.setPen(QPen(fade, 1));
+  }
+  painter_.drawText(inner, Qt::AlignVCenter | Qt::TextDontClip, text.left(room / 2));
 
   constexpr int kGapPx = 8;
   if (full_width + kGapPx > room) return;

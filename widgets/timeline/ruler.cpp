@@ -29,11 +29,13 @@ constexpr std::array<Unit, 7> kUnits{{{1, "ns"},
                                       {kDay, "d"}}};
 constexpr std::size_t kSecondUnit = 3;
 
-QString in_unit(std::int64_t time_ns, const Unit& unit) {
+QString in_unit(std::int64_t time_ns, const Unit& unit, bool force_decimal = false) {
   QString text = QString::number(time_ns / unit.ns);
   if (time_ns % unit.ns != 0) {
     text += u'.' + QString::number(unit.ns + (time_ns % unit.ns)).mid(1);
     while (text.endsWith(u'0')) text.chop(1);
+  } else if (force_decimal) {
+    text += QStringLiteral(".0");
   }
   return text + u' ' + QString::fromUtf8(unit.name);
 }
@@ -82,7 +84,8 @@ Ruler ruler_for(const TimeAxis& axis, std::int64_t origin_ns) {
   const std::int64_t first_ns = (begin_ns + stride_ns - 1) / stride_ns * stride_ns;
   for (std::int64_t time_ns = first_ns; time_ns <= axis.view.end_ns - origin_ns; time_ns += stride_ns) {
     const std::int64_t offset_ns = time_ns - shown_base_ns;
-    const QString label = by_clock ? exact_time_text(offset_ns) : in_unit(offset_ns, kUnits[unit]);
+    const QString label =
+        by_clock ? exact_time_text(offset_ns) : in_unit(offset_ns, kUnits[unit], stride_ns < kUnits[unit].ns);
     ruler.ticks.push_back({origin_ns + time_ns, shown_base_ns > 0 ? u'+' + label : label});
   }
   return ruler;

@@ -127,8 +127,11 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
   for (const Row* row : visible) {
     if (!row->title.isEmpty()) paint_title(painter, *row, top_of(*row));
   }
-  if (rows.all().empty() || std::ranges::any_of(visible, &Row::lane))
-    paint_coverage_labels(painter, axis, process, top, bottom - top);
+  const auto first_lane = std::ranges::find_if(visible, &Row::lane);
+  if (visible.empty() || first_lane != visible.end()) {
+    const int lanes_top = visible.empty() ? top : std::max(top, top_of(**first_lane));
+    paint_coverage_labels(painter, axis, process, lanes_top, bottom - lanes_top);
+  }
   painter.setClipping(false);
 }
 

@@ -1,0 +1,3 @@
+stepscope_qt_test(gradient_panel_test
+  SOURCES gradient_panel_test.cpp
+  LIBRARIES stepscope_gradients_view stepscope_test_support)

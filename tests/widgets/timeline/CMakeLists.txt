@@ -1,0 +1,3 @@
+stepscope_qt_test(timeline_view_test
+  SOURCES timeline_view_test.cpp
+  LIBRARIES stepscope_timeline_view stepscope_test_support)
