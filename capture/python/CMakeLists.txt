@@ -1,0 +1,17 @@
+# The package is assembled in <build>/python, which `stepscope run` finds beside its own folder.
+set(package ${PROJECT_BINARY_DIR}/python/stepscope)
+
+Python_add_library(stepscope_native MODULE WITH_SOABI
+  native/extension.cpp native/models.cpp native/module_tree.cpp native/objects.cpp native/optimizers.cpp
+  native/source_line.cpp native/training_loop.cpp)
+target_link_libraries(stepscope_native PRIVATE stepscope_core ${CMAKE_DL_LIBS})
+set_target_properties(stepscope_native PROPERTIES OUTPUT_NAME _native)
+set_target_properties(stepscope_native stepscope_torch PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+add_dependencies(stepscope_native stepscope_torch)
+
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stepscope
+  stepscope/*.py stepscope/*.pyi stepscope/py.typed)
+foreach(file IN LISTS python_files)
+  configure_file(stepscope/${file} ${package}/${file} COPYONLY)
+endforeach()
+configure_file(${TORCH_VERSION_FILE} ${package}/_built_for_torch.py COPYONLY)

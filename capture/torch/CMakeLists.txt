@@ -1,0 +1,8 @@
+include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
+
+# Never unloaded: torch keeps its callbacks and its allocator.
+add_library(stepscope_torch SHARED allocator.cpp autograd.cpp operators.cpp shim.cpp tensors.cpp)
+target_link_libraries(stepscope_torch PUBLIC stepscope_core stepscope_libtorch)
+target_link_options(stepscope_torch PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+target_include_directories(stepscope_torch INTERFACE include ${PROJECT_SOURCE_DIR})
+add_library(Stepscope::capture ALIAS stepscope_torch)

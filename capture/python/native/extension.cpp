@@ -1,0 +1,196 @@
+// The functions of stepscope._native; _native.pyi describes them.
+#include <Python.h>
+
+#include <dlfcn.h>
+
+#include <exception>
+#include <memory>
+
+#include "capture/python/native/module_tree.h"
+#include "capture/python/native/source_line.h"
+#include "capture/python/native/training_loop.h"
+#include "capture/torch/shim.h"
+
+namespace stepscope::python {
+namespace {
+
+// Never destroyed: the interpreter is gone by the time static destructors run.
+struct State {
+  const ss_torch* torch = nullptr;
+  std::vector<std::pair<PyObject*, Watched>> functions;  // By code object.
+  std::unique_ptr<TrainingLoop> loop;
+};
+State& state = *new State;
+
+TrainingLoop* recording_loop() { return ss_recording() != 0 ? state.loop.get() : nullptr; }
+
+// No C++ exception may cross into the interpreter, and no Python one into the user's code.
+template <typename Function>
+PyObject* with_loop(Function function) {
+  try {
+    if (TrainingLoop* loop = recording_loop()) function(*loop);
+  } catch (const std::exception& error) {
+    ss_warn((std::string("some modules or steps may be missing: ") + error.what()).c_str());
+  }
+  Py_RETURN_NONE;
+}
+
+template <typename Function>
+PyObject* on_event(PyObject* const* arguments, Py_ssize_t count, Function function) {
+  for (const auto& [code, watched] : state.functions) {
+    if (count > 0 && code == arguments[0])
+      return with_loop([&, which = watched](TrainingLoop& loop) { function(loop, which); });
+  }
+  Py_RETURN_NONE;
+}
+
+PyObject* on_start(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  return on_event(arguments, count, [](TrainingLoop& loop, Watched watched) { loop.on_start(watched); });
+}
+
+template <bool kThrew>
+PyObject* on_end(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  return on_event(arguments, count,
+                  [](TrainingLoop& loop, Watched watched) { loop.on_end(watched, kThrew); });
+}
+
+PyObject* connect(PyObject* /*module*/, PyObject* arguments) {
+  const char* shim_path = nullptr;
+  const char* torch_version = nullptr;
+  PyObject* tensor_type = nullptr;
+  PyObject* example = nullptr;
+  PyObject* example_impl = nullptr;
+  PyObject* folders = nullptr;
+  if (!PyArg_ParseTuple(arguments, "ssOOO!O!", &shim_path, &torch_version, &tensor_type, &example,
+                        &PyLong_Type, &example_impl, &PyList_Type, &folders)) {
+    return nullptr;
+  }
+  if (!learn_tensor_layout(tensor_type, example, PyLong_AsVoidPtr(example_impl))) {
+    return PyErr_Format(PyExc_ImportError, "this torch lays out its tensor objects in an unknown way");
+  }
+  void* shim = dlopen(shim_path, RTLD_NOW | RTLD_LOCAL);
+  void* entry = shim ? dlsym(shim, "ss_shim_connect") : nullptr;
+  if (entry == nullptr) return PyErr_Format(PyExc_ImportError, "%s", dlerror());
+  state.torch = reinterpret_cast<decltype(&ss_shim_connect)>(entry)(torch_version);
+  if (state.torch == nullptr) return PyErr_Format(PyExc_ImportError, "%s is not for this torch", shim_path);
+
+  std::vector<std::string> library_folders;
+  for (Py_ssize_t i = 0; i < length(folders); ++i) {
+    if (const char* folder = text_of(element(folders, i))) library_folders.emplace_back(folder);
+  }
+  set_library_folders(std::move(library_folders));
+  Py_RETURN_NONE;
+}
+
+PyObject* watch_function(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* code = nullptr;
+  const char* name = nullptr;
+  if (!PyArg_ParseTuple(arguments, "O!s", &PyCode_Type, &code, &name)) return nullptr;
+  const auto watched = watched_from_name(name);
+  if (!watched) return PyErr_Format(PyExc_ValueError, "no watched function is called %s", name);
+  state.functions.emplace_back(Py_NewRef(code), *watched);
+  Py_RETURN_NONE;
+}
+
+PyObject* start(PyObject* /*module*/, PyObject* arguments) {
+  const char* path = nullptr;
+  const char* address = nullptr;
+  int detail_all = 0;
+  if (!PyArg_ParseTuple(arguments, "yyp", &path, &address, &detail_all)) return nullptr;
+  if (state.torch == nullptr) return PyErr_Format(PyExc_RuntimeError, "connect() must come before start()");
+  auto loop = std::make_unique<TrainingLoop>(*state.torch);
+  const ss_options options{path,
+                           address,
+                           detail_all != 0,
+                           state.torch,
+                           {loop.get(), TrainingLoop::list_slots, current_source_line}};
+  if (const char* error = ss_start(&options)) return PyErr_Format(PyExc_RuntimeError, "%s", error);
+  state.loop = std::move(loop);
+  return Py_BuildValue("yy", ss_capture_path(), ss_address());
+}
+
+PyObject* stop(PyObject* /*module*/, PyObject* /*unused*/) {
+  ss_stop();
+  state.loop.reset();
+  Py_RETURN_NONE;
+}
+
+PyObject* is_recording(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyBool_FromLong(ss_recording() != 0);
+}
+
+PyObject* set_rank(PyObject* /*module*/, PyObject* arguments) {
+  int rank = 0;
+  if (!PyArg_ParseTuple(arguments, "i", &rank)) return nullptr;
+  ss_set_rank(rank);
+  Py_RETURN_NONE;
+}
+
+PyObject* add_existing(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* modules = nullptr;
+  PyObject* optimizers = nullptr;
+  if (!PyArg_ParseTuple(arguments, "OO", &modules, &optimizers)) return nullptr;
+  return with_loop([&](TrainingLoop& loop) {
+    for (Py_ssize_t i = 0; i < length(modules); ++i) loop.models.note_constructed(element(modules, i));
+    for (Py_ssize_t i = 0; i < length(optimizers); ++i) loop.optimizers.identify(element(optimizers, i));
+  });
+}
+
+PyObject* watch(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* model = nullptr;
+  PyObject* optimizer = nullptr;
+  const char* name = nullptr;
+  if (!PyArg_ParseTuple(arguments, "OOs", &model, &optimizer, &name)) return nullptr;
+  return with_loop([&](TrainingLoop& loop) {
+    if (model != Py_None) loop.models.name(unwrapped(model), name);
+    if (optimizer != Py_None) loop.optimizers.name(optimizer, name);
+    ss_slots_changed();
+  });
+}
+
+PyObject* step(PyObject* /*module*/, PyObject* /*unused*/) {
+  ss_step();
+  Py_RETURN_NONE;
+}
+
+PyObject* log(PyObject* /*module*/, PyObject* arguments) {
+  const char* name = nullptr;
+  double value = 0;
+  if (!PyArg_ParseTuple(arguments, "sd", &name, &value)) return nullptr;
+  ss_log(name, value);
+  Py_RETURN_NONE;
+}
+
+PyObject* read_scalar(PyObject* /*module*/, PyObject* tensor) {
+  const auto value = host_scalar(tensor);
+  return value ? PyFloat_FromDouble(*value) : Py_NewRef(Py_None);
+}
+
+template <typename Function>
+PyMethodDef fast(const char* name, Function* function) {
+  // NOLINTNEXTLINE(bugprone-casting-through-void): the C API stores every calling convention as one type.
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL, nullptr};
+}
+
+PyMethodDef methods[] = {fast("on_start", on_start),
+                         fast("on_return", on_end<false>),
+                         fast("on_unwind", on_end<true>),
+                         {"connect", connect, METH_VARARGS, nullptr},
+                         {"watch_function", watch_function, METH_VARARGS, nullptr},
+                         {"start", start, METH_VARARGS, nullptr},
+                         {"stop", stop, METH_NOARGS, nullptr},
+                         {"is_recording", is_recording, METH_NOARGS, nullptr},
+                         {"set_rank", set_rank, METH_VARARGS, nullptr},
+                         {"add_existing", add_existing, METH_VARARGS, nullptr},
+                         {"watch", watch, METH_VARARGS, nullptr},
+                         {"step", step, METH_NOARGS, nullptr},
+                         {"log", log, METH_VARARGS, nullptr},
+                         {"read_scalar", read_scalar, METH_O, nullptr},
+                         {}};
+
+PyModuleDef definition{PyModuleDef_HEAD_INIT, "stepscope._native", nullptr, -1, methods};
+
+}  // namespace
+}  // namespace stepscope::python
+
+PyMODINIT_FUNC PyInit__native() { return PyModule_Create(&stepscope::python::definition); }

@@ -1,0 +1,197 @@
+#include "capture/python/native/models.h"
+
+#include <algorithm>
+
+#include "capture/python/native/module_tree.h"
+
+namespace stepscope::python {
+namespace {
+
+// After this many modules of a class turned out to belong to no model, its others are assumed not to either.
+constexpr int kMaxSearchesForClass = 16;
+// A script that copies its model in every step must not grow the definitions for ever.
+constexpr std::size_t kMaxDefinedModules = 200'000;
+constexpr std::size_t kMaxLooseModules = 256;
+
+PyObject* topmost(PyObject* module, const std::unordered_map<PyObject*, PyObject*>& parents) {
+  std::unordered_set<PyObject*> seen;
+  while (seen.insert(module).second) {
+    const auto parent = parents.find(module);
+    if (parent == parents.end()) break;
+    module = parent->second;
+  }
+  return module;
+}
+
+// "Sequential" says little; the script's variable for it usually says more.
+std::string default_model_name(PyObject* root) {
+  std::string name = class_name(root);
+  if (name != "Sequential" && name != "ModuleList" && name != "ModuleDict") return name;
+  static const Name main_name("__main__");
+  const Ref main_module(PyImport_GetModule(main_name.get()));
+  bool found = false;
+  for_each_item(main_module ? PyModule_GetDict(main_module.get()) : nullptr,
+                [&](PyObject* key, PyObject* value) {
+                  const char* variable = value == root ? text_of(key) : nullptr;
+                  if (variable != nullptr && *variable != '_' && !std::exchange(found, true)) name = variable;
+                });
+  PyErr_Clear();
+  return name;
+}
+
+}  // namespace
+
+void Models::note_constructed(PyObject* module) {
+  if (constructed_.size() >= prune_constructed_at_) {
+    std::erase_if(constructed_, [](const WeakRef& each) { return each.get() == nullptr; });
+    prune_constructed_at_ = (2 * constructed_.size()) + 64;
+  }
+  constructed_.emplace_back(module);
+}
+
+const Models::Entry* Models::find(PyObject* module) const {
+  const auto entry = entries_.find(module);
+  return entry != entries_.end() && entry->second.module.get() == module ? &entry->second : nullptr;
+}
+
+std::uint32_t Models::identify(PyObject* module) {
+  if (const Entry* entry = find(module)) return entry->id;
+  const auto loose = loose_modules_.find(module);
+  if (loose != loose_modules_.end() && loose->second.first.get() == module) return loose->second.second;
+  return discover(module);
+}
+
+std::uint32_t Models::discover(PyObject* module) {
+  const auto has_new_tensors = [&](PyObject* each) { return !find(each) && holds_tensors(each); };
+  const bool may_search = loose_classes_[class_name(module)].searches < kMaxSearchesForClass;
+  if (defined_count_ >= kMaxDefinedModules || (!may_search && !any_in_tree(module, has_new_tensors))) {
+    return loose_id(module);
+  }
+
+  rewalk();  // It may have been added to a known model.
+  if (const Entry* entry = find(module)) return entry->id;
+  PyObject* root = topmost(module, find_parents());
+  // A container made on the spot around known modules, like `layers[:3]`, is not a model.
+  const auto is_new_part = [&](PyObject* each) { return each != root && !find(each); };
+  const bool has_state = any_in_tree(root, has_new_tensors);
+  if (!has_state) ++loose_classes_[class_name(module)].searches;
+  if (has_state || any_in_tree(root, is_new_part)) adopt(root);
+  const Entry* entry = find(module);
+  return entry ? entry->id : loose_id(module);
+}
+
+std::uint32_t Models::loose_id(PyObject* module) {
+  const char* name = class_name(module);
+  std::uint32_t& id = loose_classes_[name].id;
+  if (id == 0) id = ss_define_module(0, 0, unique_name(name).c_str(), "", name);
+  if (loose_modules_.size() >= kMaxLooseModules) loose_modules_.clear();
+  loose_modules_[module] = {WeakRef(module), id};
+  return id;
+}
+
+// Of several parents, the oldest: later ones tend to be helpers that borrow a model's parts.
+Models::Parents Models::find_parents() {
+  Parents parents;
+  for (const WeakRef& each : constructed_) {
+    PyObject* module = each.get();
+    if (module == nullptr || unwrapped(module) != module) continue;
+    for_each_child(module,
+                   [&](const char* /*name*/, PyObject* child) { parents.try_emplace(child, module); });
+  }
+  return parents;
+}
+
+std::string Models::unique_name(std::string name) {
+  const int count = ++name_counts_[name];
+  return count == 1 ? name : name + "#" + std::to_string(count);
+}
+
+void Models::adopt(PyObject* root, std::string name) {
+  // Models inside the new one, such as a pretrained encoder, become its parts and keep their IDs.
+  std::erase_if(roots_, [&](const Root& known) {
+    return any_in_tree(root, [&](PyObject* each) { return each == known.module.get(); });
+  });
+  roots_.push_back({WeakRef(root), unique_name(name.empty() ? default_model_name(root) : std::move(name))});
+  rewalk();
+}
+
+void Models::name(PyObject* module, std::string model_name) {
+  rewalk();
+  const auto root = std::ranges::find(roots_, module, [](const Root& each) { return each.module.get(); });
+  if (root != roots_.end()) {
+    if (!model_name.empty() && model_name != root->name) root->name = unique_name(std::move(model_name));
+  } else if (!find(module)) {
+    adopt(module, std::move(model_name));
+  }
+}
+
+void Models::adopt_owners_of(const std::unordered_set<const void*>& parameters) {
+  const Parents parents = find_parents();
+  for (const WeakRef& each : constructed_) {
+    PyObject* module = each.get();
+    if (module == nullptr || find(module) || defined_count_ >= kMaxDefinedModules) continue;
+    bool owns = false;
+    for_each_parameter(module, [&](const char* /*name*/, PyObject* parameter) {
+      owns = owns || parameters.empty() || parameters.contains(parameter);
+    });
+    if (owns) adopt(topmost(module, parents));
+  }
+}
+
+void Models::rewalk() {
+  std::vector<ss_slot> unused;
+  list_slots(unused);
+}
+
+void Models::list_slots(std::vector<ss_slot>& slots) {
+  ++walk_;
+  std::erase_if(roots_, [](const Root& root) { return root.module.get() == nullptr; });
+  std::string path;
+  for (const Root& root : roots_) walk(root.module.get(), 0, root.name, path, slots);
+
+  std::erase_if(entries_, [&](const auto& item) {
+    if (item.second.walk != walk_) retire(item.second);
+    return item.second.walk != walk_;
+  });
+}
+
+void Models::retire(const Entry& entry) const {
+  ss_retire_module(entry.id, std::ranges::find(roots_, entry.model, &Root::name) != roots_.end());
+}
+
+void Models::walk(PyObject* module, std::uint32_t parent, const std::string& model, std::string& path,
+                  std::vector<ss_slot>& slots) {
+  Entry& entry = entries_[module];
+  if (entry.module.get() != module) {
+    if (entry.id != 0) retire(entry);  // Its address has been reused.
+    entry = {.module = WeakRef(module)};
+    ++defined_count_;
+  }
+  if (std::exchange(entry.walk, walk_) == walk_) return;
+  if (entry.id == 0 || entry.parent != parent || entry.path != path || entry.model != model) {
+    entry.id = ss_define_module(entry.id, parent, model.c_str(), path.c_str(), class_name(module));
+    entry.parent = parent;
+    entry.model = model;
+    entry.path = path;
+  }
+
+  ss_slot slot{.owner = entry.id, .role = SS_PARAMETER};
+  const VisitNamed add_slot = [&slot, &slots](const char* name, PyObject* tensor) {
+    slot.handle = tensor;
+    slot.tensor = tensor_of(tensor);
+    slot.name = name;
+    slots.push_back(slot);
+  };
+  for_each_parameter(module, add_slot);
+  slot.role = SS_BUFFER;
+  for_each_buffer(module, add_slot);
+
+  const auto walk_child = [&, path_size = path.size()](const char* name, PyObject* child) {
+    path.append(path_size == 0 ? "" : ".").append(name);
+    walk(child, slot.owner, model, path, slots);
+    path.resize(path_size);
+  };
+  for_each_child(module, std::ref(walk_child));
+}
+
+}  // namespace stepscope::python

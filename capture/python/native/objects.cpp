@@ -1,0 +1,90 @@
+#include "capture/python/native/objects.h"
+
+#include <cstring>
+
+namespace stepscope::python {
+namespace {
+
+PyTypeObject* tensor_class = nullptr;
+std::size_t impl_word = 0;
+
+const void* const* words_of(PyObject* object) { return reinterpret_cast<const void* const*>(object); }
+
+}  // namespace
+
+PyObject* WeakRef::get() const {
+  if (!reference_) return nullptr;
+  const Ref target(PyObject_CallNoArgs(reference_.get()));
+  return target.get() == Py_None ? nullptr : target.get();
+}
+
+PyObject* item(PyObject* dict, PyObject* key) {
+  return dict && key && PyDict_Check(dict) ? PyDict_GetItem(dict, key) : nullptr;
+}
+
+PyObject* own_attribute(PyObject* object, const Name& name) {
+  if (object == nullptr) return nullptr;
+  return item(Ref(PyObject_GenericGetDict(object, nullptr)).get(), name.get());
+}
+
+Py_ssize_t length(PyObject* list_or_tuple) {
+  const bool is_sequence = list_or_tuple && (PyList_Check(list_or_tuple) || PyTuple_Check(list_or_tuple));
+  return is_sequence ? PySequence_Fast_GET_SIZE(list_or_tuple) : 0;
+}
+
+PyObject* element(PyObject* list_or_tuple, Py_ssize_t index) {
+  return index < length(list_or_tuple) ? PySequence_Fast_GET_ITEM(list_or_tuple, index) : nullptr;
+}
+
+const char* text_of(PyObject* string) {
+  if (string == nullptr || !PyUnicode_Check(string)) return nullptr;
+  const char* text = PyUnicode_AsUTF8(string);
+  if (text == nullptr) PyErr_Clear();
+  return text;
+}
+
+const char* class_name(PyObject* object) {
+  const char* name = Py_TYPE(object)->tp_name;
+  const char* dot = std::strrchr(name, '.');
+  return dot ? dot + 1 : name;
+}
+
+bool inherits_from(PyObject* object, std::string_view class_name) {
+  PyObject* classes = Py_TYPE(object)->tp_mro;
+  for (Py_ssize_t i = 0; i < length(classes); ++i) {
+    if (reinterpret_cast<PyTypeObject*>(element(classes, i))->tp_name == class_name) return true;
+  }
+  return false;
+}
+
+Ref local_variable(const Name& name) {
+  PyFrameObject* frame = PyEval_GetFrame();
+  return frame ? Ref(PyFrame_GetVar(frame, name.get())) : Ref();
+}
+
+bool learn_tensor_layout(PyObject* tensor_type, PyObject* example, const void* its_impl) {
+  auto* type = reinterpret_cast<PyTypeObject*>(tensor_type);
+  if (!PyType_Check(tensor_type) || !PyObject_TypeCheck(example, type)) return false;
+  for (std::size_t word = sizeof(PyObject) / sizeof(void*); word < type->tp_basicsize / sizeof(void*);
+       ++word) {
+    if (words_of(example)[word] != its_impl) continue;
+    tensor_class = type;
+    impl_word = word;
+    return true;
+  }
+  return false;
+}
+
+const ss_tensor* tensor_of(PyObject* object) {
+  if (object == nullptr || tensor_class == nullptr || !PyObject_TypeCheck(object, tensor_class))
+    return nullptr;
+  return static_cast<const ss_tensor*>(words_of(object)[impl_word]);
+}
+
+std::optional<double> host_scalar(PyObject* tensor) {
+  double value = 0;
+  const ss_tensor* impl = tensor_of(tensor);
+  return impl && ss_read_scalar(impl, &value) ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace stepscope::python

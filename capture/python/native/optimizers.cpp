@@ -1,0 +1,134 @@
+#include "capture/python/native/optimizers.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <string>
+
+namespace stepscope::python {
+namespace {
+
+PyObject* groups_of(PyObject* optimizer) {
+  static const Name param_groups("param_groups");
+  return own_attribute(optimizer, param_groups);
+}
+
+void append_string(std::string& json, std::string_view text) {
+  constexpr std::size_t kMaxBytes = 200;
+  json += '"';
+  for (const char character : text.substr(0, kMaxBytes)) {
+    if (character == '"' || character == '\\') json += '\\';
+    json += static_cast<unsigned char>(character) < ' ' ? ' ' : character;
+  }
+  json += '"';
+}
+
+void append_number(std::string& json, double value) {
+  if (!std::isfinite(value))
+    return append_string(json, std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+  std::array<char, 32> text{};
+  json.append(text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr);
+}
+
+// What cannot be read without running code or waiting for a device is named by its class.
+void append_value(std::string& json, PyObject* value, bool may_be_list) {
+  constexpr Py_ssize_t kMaxListLength = 16;
+  if (value == Py_None || PyBool_Check(value)) {
+    json += value == Py_None ? "null" : value == Py_True ? "true" : "false";
+  } else if (PyFloat_Check(value) || PyLong_Check(value)) {
+    append_number(json, PyFloat_Check(value) ? PyFloat_AS_DOUBLE(value) : PyLong_AsDouble(value));
+    PyErr_Clear();
+  } else if (const char* text = text_of(value)) {
+    append_string(json, text);
+  } else if (const auto scalar = host_scalar(value)) {
+    append_number(json, *scalar);
+  } else if (may_be_list && length(value) > 0 && length(value) <= kMaxListLength) {
+    for (Py_ssize_t i = 0; i < length(value); ++i)
+      append_value(json += i == 0 ? "[" : ", ", element(value, i), false);
+    json += ']';
+  } else if (std::string_view(Py_TYPE(value)->tp_name).starts_with("numpy.float")) {
+    append_number(json, PyFloat_AsDouble(value));
+  } else {
+    append_string(json, std::string("<") + class_name(value) + ">");
+  }
+}
+
+}  // namespace
+
+std::uint32_t Optimizers::identify(PyObject* optimizer) {
+  const auto known =
+      std::ranges::find(entries_, optimizer, [](const Entry& each) { return each.optimizer.get(); });
+  if (known != entries_.end()) return known->id;
+  const std::uint32_t id = ss_define_optimizer(0, class_name(optimizer), "");
+  entries_.push_back({WeakRef(optimizer), id});
+  return id;
+}
+
+void Optimizers::name(PyObject* optimizer, const char* name) {
+  ss_define_optimizer(identify(optimizer), class_name(optimizer), name);
+}
+
+void Optimizers::list_slots(std::vector<ss_slot>& slots) {
+  static const Name params("params");
+  std::erase_if(entries_, [](const Entry& entry) {
+    if (entry.optimizer.get() == nullptr) ss_retire_optimizer(entry.id);
+    return entry.optimizer.get() == nullptr;
+  });
+  for (const Entry& entry : entries_) {
+    PyObject* groups = groups_of(entry.optimizer.get());
+    for (Py_ssize_t group = 0; group < length(groups); ++group) {
+      PyObject* parameters = item(element(groups, group), params.get());
+      for (Py_ssize_t i = 0; i < length(parameters); ++i) {
+        PyObject* parameter = element(parameters, i);
+        if (const ss_tensor* tensor = tensor_of(parameter)) {
+          slots.push_back(
+              {parameter, tensor, nullptr, entry.id, static_cast<std::uint32_t>(group), SS_OPTIMIZED});
+        }
+      }
+    }
+  }
+}
+
+void Optimizers::note_stepped(std::uint32_t id) {
+  const auto entry = std::ranges::find(entries_, id, &Entry::id);
+  if (entry != entries_.end()) entry->stepped = true;
+}
+
+void Optimizers::send_those_never_seen_stepping() {
+  for (const Entry& entry : entries_) {
+    PyObject* optimizer = entry.stepped ? nullptr : entry.optimizer.get();
+    if (optimizer == nullptr) continue;
+    send_hyperparameters(entry.id, optimizer);
+    send_state(entry.id, optimizer);
+  }
+}
+
+void Optimizers::send_hyperparameters(std::uint32_t id, PyObject* optimizer) {
+  PyObject* groups = groups_of(optimizer);
+  std::string json;
+  for (Py_ssize_t group = 0; group < length(groups); ++group) {
+    for_each_item(element(groups, group), [&](PyObject* key, PyObject* value) {
+      const char* name = text_of(key);
+      if (name == nullptr || name == std::string_view("params") || name == std::string_view("param_names"))
+        return;
+      json.clear();
+      append_value(json, value, true);
+      ss_hyperparameter(id, static_cast<std::uint32_t>(group), name, json.c_str());
+    });
+  }
+}
+
+void Optimizers::send_state(std::uint32_t id, PyObject* optimizer) {
+  static const Name state("state");
+  if (!ss_detailed()) return;
+  for_each_item(own_attribute(optimizer, state), [&](PyObject* parameter, PyObject* entries) {
+    for_each_item(entries, [&](PyObject* key, PyObject* value) {
+      const char* name = text_of(key);
+      const ss_tensor* tensor = tensor_of(value);
+      if (name != nullptr && tensor != nullptr) ss_optimizer_state(id, parameter, name, tensor);
+    });
+  });
+}
+
+}  // namespace stepscope::python

@@ -1,0 +1,244 @@
+#include "capture/python/native/training_loop.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "capture/python/native/module_tree.h"
+
+namespace stepscope::python {
+namespace {
+
+constexpr double kUnreadable = std::numeric_limits<double>::quiet_NaN();
+
+Ref self_argument() {
+  static const Name self("self");
+  return local_variable(self);
+}
+
+Ref optimizer_argument() {
+  static const Name optimizer("optimizer");
+  return local_variable(optimizer);
+}
+
+Ref positional_arguments() {
+  static const Name args("args");
+  return local_variable(args);
+}
+
+PyObject* keyword_argument(const Name& name) {
+  static const Name kwargs("kwargs");
+  return item(local_variable(kwargs).get(), name.get());
+}
+
+bool is_given(PyObject* value) { return value != nullptr && value != Py_None; }
+
+bool scaler_found_non_finite(PyObject* scaler, PyObject* optimizer) {
+  static const Name states("_per_optimizer_states");
+  static const Name found_by_device("found_inf_per_device");
+  PyObject* state = item(own_attribute(scaler, states), Ref(PyLong_FromVoidPtr(optimizer)).get());
+  bool found = false;
+  for_each_item(item(state, found_by_device.get()), [&](PyObject* /*device*/, PyObject* flag) {
+    found = found || host_scalar(flag).value_or(0) != 0;
+  });
+  return found;
+}
+
+void note_rank() {
+  static const Name group_name("pg");
+  const Ref group = local_variable(group_name);
+  const Ref rank(is_given(group.get()) ? PyObject_CallMethod(group.get(), "rank", nullptr) : nullptr);
+  if (rank && PyLong_Check(rank.get())) ss_set_rank(static_cast<std::int32_t>(PyLong_AsLong(rank.get())));
+}
+
+}  // namespace
+
+std::optional<Watched> watched_from_name(std::string_view name) {
+  constexpr std::array<std::string_view, 11> kNames{
+      "module_call",   "module_init",  "backward",       "optimizer_init", "optimizer_step", "loader_next",
+      "loader_worker", "scaler_scale", "scaler_unscale", "scaler_step",    "default_group"};
+  const auto found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<Watched>(found - kNames.begin());
+}
+
+std::vector<TrainingLoop::OpenCall>& TrainingLoop::open_calls() {
+  thread_local std::uint64_t recording = 0;
+  thread_local std::vector<OpenCall> calls;
+  if (std::exchange(recording, ss_recording()) != ss_recording()) calls.clear();
+  return calls;
+}
+
+const ss_slot* TrainingLoop::list_slots(void* loop, std::size_t* count) {
+  auto& self = *static_cast<TrainingLoop*>(loop);
+  self.slots_.clear();
+  self.models.list_slots(self.slots_);
+  self.optimizers.list_slots(self.slots_);
+  *count = self.slots_.size();
+  return self.slots_.data();
+}
+
+void TrainingLoop::on_start(Watched function) {
+  std::vector<OpenCall>& open = open_calls();
+  OpenCall call;
+  switch (function) {
+    case Watched::ModuleCall:
+      call = start_module(open);
+      break;
+    case Watched::ModuleInit:
+      if (const Ref module = self_argument()) models.note_constructed(module.get());
+      break;
+    case Watched::Backward:
+      call = start_backward();
+      break;
+    case Watched::OptimizerStep:
+      call = start_optimizer();
+      break;
+    case Watched::LoaderNext:
+      call.began_phase = ss_data_begin();
+      break;
+    case Watched::LoaderWorker:
+      ss_set_loader_worker();
+      ss_stop();
+      break;
+    case Watched::ScalerStep:
+      call.optimizer_entries = optimizer_entries_;
+      break;
+    case Watched::DefaultGroup:
+      note_rank();
+      break;
+    default:
+      break;
+  }
+  call.function = function;
+  open.push_back(call);
+}
+
+void TrainingLoop::on_end(Watched function, bool threw) {
+  std::vector<OpenCall>& open = open_calls();
+  if (open.empty() || open.back().function != function) return;  // It began before the recording did.
+  const OpenCall call = open.back();
+  open.pop_back();
+  switch (function) {
+    case Watched::ModuleCall:
+      ss_module_end(call.span, threw);
+      if (call.began_phase) ss_forward_end();
+      break;
+    case Watched::Backward:
+      if (call.began_phase) ss_backward_end(threw);
+      break;
+    case Watched::OptimizerInit:
+      if (const Ref optimizer = threw ? Ref() : self_argument()) optimizers.identify(optimizer.get());
+      may_have_unowned_parameters_ = true;
+      break;
+    case Watched::OptimizerStep:
+      end_optimizer(call);
+      break;
+    case Watched::LoaderNext:
+      if (call.began_phase) ss_data_end();
+      break;
+    case Watched::ScalerScale:
+    case Watched::ScalerUnscale:
+    case Watched::ScalerStep:
+      if (!threw) end_scaler_call(call);
+      break;
+    default:
+      break;
+  }
+}
+
+TrainingLoop::OpenCall TrainingLoop::start_module(const std::vector<OpenCall>& open) {
+  const bool nested = !open.empty() && open.back().function == Watched::ModuleCall;
+  if ((nested && !ss_detailed()) || torch_.is_tracing()) return {};
+  const Ref called = self_argument();
+  if (!called) return {};
+  PyObject* module = unwrapped(called.get());
+  OpenCall call{.is_wrapper = module != called.get(), .id = models.identify(module)};
+  if (nested && open.back().is_wrapper && open.back().id == call.id) return call;  // Counted already.
+  call.began_phase = !nested && ss_forward_begin(call.id);
+  call.span = ss_module_begin(call.id);
+  return call;
+}
+
+// A model that only runs inside a compiled function, or through forward(), is never seen being called.
+void TrainingLoop::find_models_of_unowned_parameters() {
+  if (!std::exchange(may_have_unowned_parameters_, false)) return;
+  std::size_t count = 0;
+  list_slots(this, &count);
+  std::unordered_set<const void*> unowned;
+  for (const ss_slot& slot : slots_) {
+    if (slot.role == SS_OPTIMIZED) unowned.insert(slot.handle);
+  }
+  for (const ss_slot& slot : slots_) {
+    if (slot.role != SS_OPTIMIZED) unowned.erase(slot.handle);
+  }
+  if (count == 0 || !unowned.empty()) models.adopt_owners_of(unowned);
+}
+
+TrainingLoop::OpenCall TrainingLoop::start_backward() {
+  static const Name outputs_name("t_outputs");
+  static const Name accumulate("accumulate_grad");
+  if (torch_.is_tracing()) return {};
+  find_models_of_unowned_parameters();
+  const Ref outputs = local_variable(outputs_name);
+  std::vector<const ss_tensor*> roots;
+  for (Py_ssize_t i = 0; i < length(outputs.get()); ++i) {
+    if (const ss_tensor* root = tensor_of(element(outputs.get(), i))) roots.push_back(root);
+  }
+  const ss_backward backward{roots.data(), roots.size(), keyword_argument(accumulate) == Py_True};
+  const bool began = ss_backward_begin(&backward);
+  if (began) optimizers.send_those_never_seen_stepping();
+  return {.began_phase = began};
+}
+
+TrainingLoop::OpenCall TrainingLoop::start_optimizer() {
+  static const Name closure("closure");
+  static const Name grad_scale("grad_scale");
+  static const Name found_inf("found_inf");
+  const Ref arguments = positional_arguments();
+  PyObject* optimizer = element(arguments.get(), 0);
+  if (optimizer == nullptr || torch_.is_tracing()) return {};
+
+  ++optimizer_entries_;
+  const std::uint32_t id = optimizers.identify(optimizer);
+  optimizers.note_stepped(id);
+  find_models_of_unowned_parameters();
+  // GradScaler leaves these two on a fused optimizer, which unscales and skips by itself.
+  PyObject* scale = own_attribute(optimizer, grad_scale);
+  const ss_optimizer_step step{
+      .optimizer = id,
+      .loss_scale = is_given(scale) ? host_scalar(scale).value_or(kUnreadable) : 1,
+      .has_closure = is_given(element(arguments.get(), 1)) || is_given(keyword_argument(closure)),
+      .found_non_finite = host_scalar(own_attribute(optimizer, found_inf)).value_or(0) != 0};
+  const bool began = ss_optimizer_begin(&step);
+  Optimizers::send_hyperparameters(id, optimizer);
+  return {.began_phase = began, .id = id};
+}
+
+void TrainingLoop::end_optimizer(const OpenCall& call) {
+  if (const Ref optimizer = call.id != 0 ? self_argument() : Ref())
+    Optimizers::send_state(call.id, optimizer.get());
+  if (call.began_phase) ss_optimizer_end();
+}
+
+void TrainingLoop::end_scaler_call(const OpenCall& call) {
+  static const Name enabled("_enabled");
+  static const Name scale("_scale");
+  const Ref scaler = self_argument();
+  if (own_attribute(scaler.get(), enabled) != Py_True) return;
+  if (call.function == Watched::ScalerScale) {
+    return ss_loss_scaled(host_scalar(own_attribute(scaler.get(), scale)).value_or(kUnreadable));
+  }
+  const Ref optimizer = optimizer_argument();
+  if (!optimizer) return;
+  if (call.function == Watched::ScalerUnscale) {
+    // Now, since clipping would spread the non-finite value to every gradient.
+    if (scaler_found_non_finite(scaler.get(), optimizer.get())) {
+      ss_scaler_found_non_finite(optimizers.identify(optimizer.get()));
+    }
+  } else if (call.optimizer_entries == optimizer_entries_) {
+    ss_optimizer_skipped(optimizers.identify(optimizer.get()));
+  }
+}
+
+}  // namespace stepscope::python

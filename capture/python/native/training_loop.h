@@ -1,0 +1,68 @@
+// Tells the core what the training loop is doing, from the starts and ends of a few of torch's functions.
+// Needs the GIL. One for each recording.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "capture/python/native/models.h"
+#include "capture/python/native/optimizers.h"
+
+namespace stepscope::python {
+
+// Which functions these are is in stepscope/_monitoring.py.
+enum class Watched : std::uint8_t {
+  ModuleCall,
+  ModuleInit,
+  Backward,
+  OptimizerInit,
+  OptimizerStep,
+  LoaderNext,
+  LoaderWorker,
+  ScalerScale,
+  ScalerUnscale,
+  ScalerStep,
+  DefaultGroup,
+};
+
+std::optional<Watched> watched_from_name(std::string_view name);
+
+class TrainingLoop {
+ public:
+  explicit TrainingLoop(const ss_torch& torch) : torch_(torch) {}
+
+  // Called with that function's frame on top.
+  void on_start(Watched function);
+  void on_end(Watched function, bool threw);
+
+  static const ss_slot* list_slots(void* loop, std::size_t* count);
+
+  Models models;
+  Optimizers optimizers;
+
+ private:
+  struct OpenCall {
+    Watched function{};
+    bool began_phase = false;
+    bool is_wrapper = false;
+    std::uint32_t id = 0;  // Of the module or optimizer.
+    ss_span span{};
+    std::uint64_t optimizer_entries = 0;
+  };
+
+  std::vector<OpenCall>& open_calls();
+  OpenCall start_module(const std::vector<OpenCall>& open);
+  OpenCall start_backward();
+  OpenCall start_optimizer();
+  void end_optimizer(const OpenCall& call);
+  void end_scaler_call(const OpenCall& call);
+  void find_models_of_unowned_parameters();
+
+  const ss_torch& torch_;
+  std::vector<ss_slot> slots_;
+  std::uint64_t optimizer_entries_ = 0;
+  bool may_have_unowned_parameters_ = true;
+};
+
+}  // namespace stepscope::python

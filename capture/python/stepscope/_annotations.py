@@ -1,0 +1,81 @@
+"""What a script can add to its recording. Each function does nothing while there is none."""
+
+import contextlib
+import sys
+from typing import TYPE_CHECKING, SupportsFloat
+
+from stepscope import _capture
+from stepscope._warning import warn_once
+
+if TYPE_CHECKING:
+    import torch
+
+
+def _active() -> bool:
+    # Inside a compiled function, calling out would break the graph.
+    return _capture.is_recording() and not sys.modules["torch"].compiler.is_compiling()
+
+
+def step() -> None:
+    """Ends a step. Once this is called, steps are no longer inferred."""
+    if _active():
+        from stepscope import _native
+
+        _native.step()
+
+
+def span(name: str) -> contextlib.AbstractContextManager[object]:
+    """A named range on the timeline of detailed steps: `with stepscope.span("augment"): ...`"""
+    if not _active():
+        return contextlib.nullcontext()
+    import torch
+
+    return torch.autograd.profiler.record_function(str(name))
+
+
+def _as_number(value: SupportsFloat) -> float:
+    import torch
+
+    from stepscope import _native
+
+    if not isinstance(value, torch.Tensor):
+        return float(value)
+    number = _native.read_scalar(value)
+    if number is not None:
+        return number
+    if value.device.type != "cpu":
+        raise ValueError(f"reading a tensor on {value.device} would stall training; pass tensor.item()")
+    return float(value.item())
+
+
+def log(name: str, value: SupportsFloat) -> None:
+    """Adds a point to the series `name`, drawn in the step strip."""
+    if not _active():
+        return
+    from stepscope import _native
+
+    try:
+        _native.log(str(name), _as_number(value))
+    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+        warn_once(f"log({name!r}) left out a value: {error}")
+
+
+def watch(
+    module: "torch.nn.Module | None" = None,
+    optimizer: "torch.optim.Optimizer | None" = None,
+    name: str | None = None,
+) -> None:
+    """Names a model and its optimizer. Both are found without this, under the names of their classes."""
+    if not _active():
+        return
+    import torch
+
+    from stepscope import _native
+
+    if not isinstance(module, torch.nn.Module | None) or not isinstance(
+        optimizer, torch.optim.Optimizer | None
+    ):
+        given = f"{type(module).__name__} and {type(optimizer).__name__}"
+        warn_once(f"watch() takes a torch.nn.Module and a torch.optim.Optimizer, not {given}")
+        return
+    _native.watch(module, optimizer, str(name or ""))

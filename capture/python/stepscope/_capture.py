@@ -1,0 +1,112 @@
+"""Whether this process is being recorded, and by whose wish: the script's or `stepscope run`'s."""
+
+import dataclasses
+import os
+from types import TracebackType
+from typing import Literal, Self
+
+from stepscope._warning import say, warn_once
+
+Detail = Literal["auto", "all"]
+StrPath = str | os.PathLike[str]
+
+
+class CaptureError(RuntimeError):
+    """A capture cannot start as asked, for instance because its path exists."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Capture:
+    """A recording in progress. Leaving its `with` block stops it."""
+
+    path: str | None = None
+    """The capture folder; None if this torch cannot be recorded."""
+    address: str | None = None
+    """Where a viewer can connect."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if self is _current:
+            stop()
+
+
+_current: Capture | None = None
+_supervised = False
+
+
+def is_recording() -> bool:
+    return _current is not None
+
+
+def _forget_in_forked_child() -> None:
+    global _current, _supervised
+    _current, _supervised = None, False
+
+
+os.register_at_fork(after_in_child=_forget_in_forked_child)
+
+
+def start_supervised() -> None:
+    """Called under `stepscope run` as soon as torch has been imported."""
+    global _current, _supervised
+    try:
+        from stepscope import _recording
+
+        _current = Capture(*_recording.start("", "", detail_all=False))
+        _supervised = True
+    except Exception as error:
+        warn_once(f"not recording: {error}")
+
+
+def _path_for_rank(path: str, group_rank: int | None) -> str:
+    """Every rank runs the same script, and so asks for the same path."""
+    rank = os.environ.get("RANK") if group_rank is None else str(group_rank)
+    if not path or rank is None or os.environ.get("WORLD_SIZE") == "1":
+        return path
+    stem, ending = os.path.splitext(path.rstrip(os.sep))
+    return f"{stem}.rank{rank}{ending}"
+
+
+def start(path: StrPath | None = None, *, detail: Detail = "auto", listen: str | None = None) -> Capture:
+    """Records this process until stop() or exit, into a new folder at `path`.
+
+    Under `stepscope run` the process is being recorded already, and that recording goes on unchanged.
+    """
+    global _current
+    if detail not in ("auto", "all"):
+        raise ValueError(f"detail must be 'auto' or 'all', not {detail!r}")
+    import torch  # noqa: F401  Under `stepscope run`, this import is what starts recording.
+
+    if _current is not None and _supervised:
+        if path is not None:
+            warn_once(f"recording to {_current.path} for `stepscope run`, not to {os.fspath(path)}")
+        return _current
+    if _current is not None:
+        raise CaptureError(f"already recording to {_current.path}; call stepscope.stop() first")
+    try:
+        from stepscope import _recording
+
+        own_path = _path_for_rank(os.fspath(path or ""), _recording.group_rank())
+        _current = Capture(*_recording.start(own_path, listen or "", detail_all=detail == "all"))
+    except ImportError as error:
+        warn_once(f"not recording: {error}")
+        return Capture()
+    except RuntimeError as error:
+        raise CaptureError(str(error)) from None
+    _recording.add_what_exists()
+    say(f"recording to {_current.path}; watch it with: stepscope {_current.address}")
+    return _current
+
+
+def stop() -> None:
+    """Ends the recording that start() began, and returns once it is all on disk."""
+    global _current
+    if _current is not None and not _supervised:
+        from stepscope import _recording
+
+        _current = None
+        _recording.stop()

@@ -1,0 +1,89 @@
+"""Has sys.monitoring call the native module around a few of torch's functions.
+
+Unlike hooks, this changes no object of the user's and is invisible to torch.compile.
+"""
+
+import functools
+import sys
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+import torch
+from torch.utils.data import dataloader
+from torch.utils.data._utils import worker
+
+from stepscope import _native
+from stepscope._warning import warn_once
+
+_TOOL_NAME = "stepscope"
+# The other numbers are by custom those of debuggers, coverage tools, cProfile and optimizers.
+_TOOL_IDS = (4, 3)
+_EVENTS = sys.monitoring.events
+
+# Functions rather than values, so that one which a torch version lacks costs only its own role.
+_WATCHED: list[tuple[str, Callable[[], Any]]] = [
+    ("module_call", lambda: torch.nn.Module._call_impl),
+    ("module_init", lambda: torch.nn.Module.__init__),
+    ("module_init", lambda: torch.nn.Module.__setstate__),
+    ("backward", lambda: torch.autograd.graph._engine_run_backward),
+    ("optimizer_init", lambda: torch.optim.Optimizer.__init__),
+    # Every optimizer's step() is wrapped by this function, so they share its code.
+    ("optimizer_step", lambda: torch.optim.Optimizer.profile_hook_step(lambda: None)),
+    ("loader_next", lambda: dataloader._BaseDataLoaderIter.__next__),
+    ("loader_worker", lambda: worker._worker_loop),
+    ("scaler_scale", lambda: torch.amp.GradScaler.scale),
+    ("scaler_unscale", lambda: torch.amp.GradScaler.unscale_),
+    ("scaler_step", lambda: torch.amp.GradScaler.step),
+]
+if torch.distributed.is_available():
+    _WATCHED.append(("default_group", lambda: torch.distributed.distributed_c10d._update_default_pg))
+
+
+@functools.cache
+def _watched_code() -> list[CodeType]:
+    codes = []
+    for role, find_function in _WATCHED:
+        try:
+            code = find_function().__code__
+        except AttributeError as error:
+            warn_once(f"cannot follow {role} in this torch, so steps may be incomplete: {error}")
+            continue
+        _native.watch_function(code, role)
+        codes.append(code)
+    return codes
+
+
+def _own_tool() -> int | None:
+    return next((tool for tool in _TOOL_IDS if sys.monitoring.get_tool(tool) == _TOOL_NAME), None)
+
+
+def _set_events(tool: int, *, on: bool) -> None:
+    for event, callback in (
+        (_EVENTS.PY_START, _native.on_start),
+        (_EVENTS.PY_RETURN, _native.on_return),
+        (_EVENTS.PY_UNWIND, _native.on_unwind),
+    ):
+        sys.monitoring.register_callback(tool, event, callback if on else None)
+    for code in _watched_code():
+        sys.monitoring.set_local_events(tool, code, _EVENTS.PY_START | _EVENTS.PY_RETURN if on else 0)
+    # Unwinding can only be monitored everywhere; the callback ignores other code.
+    sys.monitoring.set_events(tool, _EVENTS.PY_UNWIND if on else 0)
+
+
+def enable() -> None:
+    if _own_tool() is not None:  # Inherited through a fork.
+        return
+    tool = next((tool for tool in _TOOL_IDS if sys.monitoring.get_tool(tool) is None), None)
+    if tool is None:
+        warn_once("other tools hold sys.monitoring, so modules, optimizers and steps are not recorded")
+        return
+    sys.monitoring.use_tool_id(tool, _TOOL_NAME)
+    _set_events(tool, on=True)
+
+
+def disable() -> None:
+    tool = _own_tool()
+    if tool is not None:
+        _set_events(tool, on=False)
+        sys.monitoring.free_tool_id(tool)

@@ -1,0 +1,44 @@
+"""Starts and stops the recording of this process. Importing this imports torch."""
+
+import atexit
+import gc
+import os
+
+import torch
+
+from stepscope import _monitoring, _native, _shim
+
+
+def group_rank() -> int | None:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return int(torch.distributed.get_rank())
+    return None
+
+
+def start(path: str, address: str, *, detail_all: bool) -> tuple[str, str]:
+    """Returns the capture's path and address. Raises ImportError or RuntimeError."""
+    _shim.connect()
+    started_path, started_address = _native.start(os.fsencode(path), os.fsencode(address), detail_all)
+    atexit.register(stop)
+    _monitoring.enable()
+    return os.fsdecode(started_path), os.fsdecode(started_address)
+
+
+def add_what_exists() -> None:
+    """For a recording that starts after the script has begun to build things."""
+    wanted = (torch.nn.Module, torch.optim.Optimizer)
+    # By type(), since isinstance() would wake lazy proxies.
+    found = [each for each in gc.get_objects() if issubclass(type(each), wanted)]
+    _native.add_existing(
+        [each for each in found if isinstance(each, torch.nn.Module)],
+        [each for each in found if isinstance(each, torch.optim.Optimizer)],
+    )
+    rank = group_rank()
+    if rank is not None:
+        _native.set_rank(rank)
+
+
+def stop() -> None:
+    atexit.unregister(stop)
+    _monitoring.disable()
+    _native.stop()

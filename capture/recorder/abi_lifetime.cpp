@@ -1,0 +1,56 @@
+// The part of the C ABI that starts, stops and labels a recording.
+#include <string>
+
+#include "capture/recorder/abi.h"
+#include "capture/recorder/current.h"
+#include "capture/recorder/warning.h"
+
+using namespace stepscope;
+
+namespace {
+
+const char* keep_for_caller(const std::string& text) {
+  thread_local std::string kept;
+  kept = text;
+  return kept.c_str();
+}
+
+void change_process(const std::function<void(ProcessInfo&)>& change) {
+  while_recording([&](ThreadContext& context) { context.recorder->log.definitions.change_process(change); });
+}
+
+}  // namespace
+
+const char* ss_start(const ss_options* options) {
+  try {
+    start_recording(*options);
+    return nullptr;
+  } catch (const std::exception& error) {
+    return keep_for_caller(error.what());
+  }
+}
+
+void ss_stop() { without_exceptions(stop_recording); }
+
+uint64_t ss_recording() { return current_recording(); }
+
+const char* ss_capture_path() {
+  return while_recording(
+      [](ThreadContext& context) { return keep_for_caller(context.recorder->capture_path); });
+}
+
+const char* ss_address() {
+  return while_recording([](ThreadContext& context) { return keep_for_caller(context.recorder->address); });
+}
+
+void ss_set_rank(int32_t rank) {
+  change_process([&](ProcessInfo& process) { process.rank = rank; });
+}
+
+void ss_set_loader_worker() {
+  change_process([](ProcessInfo& process) { process.role = ProcessRole::LoaderWorker; });
+}
+
+void ss_warn(const char* message) {
+  without_exceptions([&] { warn_once(message); });
+}

@@ -1,0 +1,98 @@
+// The part of the C ABI that runs for every operator, module call and allocation.
+#include "capture/recorder/abi.h"
+#include "capture/recorder/current.h"
+#include "model/format/names.h"
+
+using namespace stepscope;
+
+static_assert(SS_OPERATOR == raw(SpanKind::Operator) &&
+              SS_BACKWARD_WRAPPER == raw(SpanKind::BackwardWrapper) &&
+              SS_BACKWARD_NODE == raw(SpanKind::BackwardNode) && SS_RANGE == raw(SpanKind::Range));
+
+uint32_t ss_intern(const char* text) {
+  return while_recording(
+      [&](ThreadContext& context) { return raw(context.recorder->log.definitions.intern(text)); });
+}
+
+bool ss_find_name(const char* name, const char* overload, ss_name* found) {
+  return while_recording([&](ThreadContext& context) {
+    const ss_name* cached = context.writer->names.find(name, overload);
+    if (cached) *found = *cached;
+    return cached != nullptr;
+  });
+}
+
+ss_name ss_define_name(const char* name, const char* overload, const char* schema, bool scan_outputs) {
+  return while_recording([&](ThreadContext& context) {
+    DefinitionTable& definitions = context.recorder->log.definitions;
+    const ss_name ids{raw(definitions.intern(canonical_operator_name(name))),
+                      *schema == '\0' ? 0 : raw(definitions.intern(schema)), scan_outputs};
+    context.writer->names.insert(name, overload, ids);
+    return ids;
+  });
+}
+
+ss_span ss_operator_begin(const ss_operator* begun) {
+  return while_recording([&](ThreadContext& context) {
+    Recorder& recorder = *context.recorder;
+    ThreadWriter& writer = *context.writer;
+    SpanBeginEvent event{.sequence = begun->sequence,
+                         .forward_thread = begun->forward_thread,
+                         .name = StringId{begun->name.name},
+                         .schema = StringId{begun->name.schema},
+                         .kind = SpanKind{begun->kind}};
+    if (writer.operator_depth == 0 && begun->kind != SS_BACKWARD_WRAPPER && recorder.front_end.source_line) {
+      event.source = StringId{recorder.front_end.source_line()};
+    }
+    if (begun->leaf) {
+      const LeafOwner owner = recorder.tracker.registry.leaf_owner(begun->leaf);
+      event.parameter = owner.parameter;
+      event.module = owner.module;
+    }
+    const SpanId id = writer.begin_span(event, {begun->inputs, begun->input_count});
+    if (id == SpanId::None) return ss_span{};
+    if (begun->kind != SS_RANGE) ++writer.operator_depth;
+    return ss_span{context.recording, raw(id), begun->kind, begun->name.scan_outputs};
+  });
+}
+
+void ss_operator_end(ss_span span, const ss_tensor_view* outputs, size_t output_count, bool threw) {
+  while_recording([&](ThreadContext& context) {
+    if (span.recording != context.recording) return;
+    ThreadWriter& writer = *context.writer;
+    writer.end_span(SpanId{span.id}, {outputs, output_count}, span.scan_outputs, threw);
+    if (span.kind != SS_RANGE && writer.operator_depth > 0) --writer.operator_depth;
+  });
+}
+
+ss_span ss_module_begin(uint32_t module) {
+  return while_recording([&](ThreadContext& context) {
+    if (!context.recorder->log.detailed) return ss_span{};
+    const SpanId id =
+        context.writer->begin_span({.module = ModuleId{module}, .kind = SpanKind::ModuleForward}, {});
+    return id == SpanId::None ? ss_span{} : ss_span{context.recording, raw(id)};
+  });
+}
+
+void ss_module_end(ss_span span, bool threw) {
+  if (span.recording == 0) return;
+  while_recording([&](ThreadContext& context) {
+    if (span.recording == context.recording) context.writer->end_span(SpanId{span.id}, {}, false, threw);
+  });
+}
+
+void ss_allocated(const void* address, size_t bytes) {
+  while_recording([&](ThreadContext& context) {
+    EventLog& log = context.recorder->log;
+    const Allocation allocation = log.allocations.add(address, bytes);
+    if (log.detailed) context.writer->write_allocation(allocation, AllocationKind::Allocated);
+  });
+}
+
+void ss_freeing(const void* address) {
+  while_recording([&](ThreadContext& context) {
+    EventLog& log = context.recorder->log;
+    const auto allocation = log.allocations.remove(address);
+    if (allocation && log.detailed) context.writer->write_allocation(*allocation, AllocationKind::Freed);
+  });
+}

@@ -1,0 +1,60 @@
+// The one recording of this process, as each thread reaches it.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <type_traits>
+
+#include "capture/recorder/recorder.h"
+
+namespace stepscope {
+
+struct ThreadContext {
+  std::uint64_t recording = 0;
+  std::shared_ptr<Recorder> recorder;
+  std::shared_ptr<ThreadWriter> writer;
+};
+
+void start_recording(const ss_options& options);  // Throws Error.
+void stop_recording();
+std::uint64_t current_recording();
+
+// Null while nothing records, in a forked child, and on a thread that is exiting.
+ThreadContext* thread_context();
+
+// Says why, once, and records nothing further. Training goes on.
+void abandon_recording(const char* cause) noexcept;
+
+// Returns a zeroed result if `function` throws.
+template <typename Function>
+auto without_exceptions(Function function) noexcept {
+  using Result = decltype(function());
+  try {
+    return function();
+  } catch (const std::exception& error) {
+    abandon_recording(error.what());
+  }
+  return Result();
+}
+
+// Calls `function(context)` if this thread is recording.
+template <typename Function>
+auto while_recording(Function function) noexcept {
+  using Result = std::invoke_result_t<Function, ThreadContext&>;
+  return without_exceptions([&] {
+    ThreadContext* context = thread_context();
+    return context ? function(*context) : Result();
+  });
+}
+
+// Calls `function(tracker, writer)` under the tracker's lock.
+template <typename Function>
+auto with_tracker(Function function) noexcept {
+  return while_recording([&](ThreadContext& context) {
+    const std::lock_guard lock(context.recorder->tracker_mutex);
+    return function(context.recorder->tracker, *context.writer);
+  });
+}
+
+}  // namespace stepscope

@@ -1,0 +1,77 @@
+#include "capture/recorder/destination.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+
+#include "capture/recorder/clock.h"
+
+namespace stepscope {
+namespace {
+
+std::string text_or_empty(const char* text) { return text ? text : ""; }
+std::string from_environment(const char* name) { return text_or_empty(std::getenv(name)); }
+
+std::string command_line() {
+  std::ifstream file("/proc/self/cmdline");
+  std::string command(std::istreambuf_iterator<char>(file), {});
+  if (!command.empty()) command.pop_back();
+  std::ranges::replace(command, '\0', ' ');
+  return command;
+}
+
+std::optional<std::int32_t> rank_from_launcher() {
+  const std::string text = from_environment("RANK");
+  std::int32_t rank = -1;
+  std::from_chars(text.data(), text.data() + text.size(), rank);
+  return rank >= 0 ? std::optional(rank) : std::nullopt;
+}
+
+}  // namespace
+
+Destination::Destination(const ss_options& options) : capture_path(from_environment("STEPSCOPE_CAPTURE")) {
+  if (!capture_path.empty()) {
+    const std::string socket_folder = from_environment("STEPSCOPE_SOCKETS");
+    if (!socket_folder.empty()) address = process_address(socket_folder);
+    detail = from_environment("STEPSCOPE_DETAIL") == "all" ? DetailMode::All : DetailMode::Auto;
+    return;
+  }
+  detail = options.detail_all ? DetailMode::All : DetailMode::Auto;
+  address = text_or_empty(options.address);
+  if (!address.empty()) check_listen_address(address);
+  capture_path = create_capture_folder(text_or_empty(options.capture_path), program_invocation_short_name);
+  if (address.empty()) {
+    own_socket_folder_ = create_socket_folder();
+    address = process_address(own_socket_folder_);
+  }
+  advertised_.emplace(capture_path, address);
+}
+
+Destination::~Destination() {
+  std::error_code ignored;
+  if (!own_socket_folder_.empty()) std::filesystem::remove_all(own_socket_folder_, ignored);
+}
+
+ProcessInfo describe_this_process(const char* torch_version, DetailMode detail) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
+  return {.host = host.data(),
+          .command = command_line(),
+          .torch_version = torch_version,
+          .pid = getpid(),
+          .rank = rank_from_launcher(),
+          .begin_ns = now_ns(),
+          .wall_clock_ns = unix_time.count(),
+          .detail = detail};
+}
+
+}  // namespace stepscope

@@ -1,0 +1,31 @@
+// Where a recording goes: what `stepscope run` prepared, or else a folder and an address of its own.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "capture/publish/run_paths.h"
+#include "capture/recorder/abi.h"
+#include "model/format/definitions.h"
+
+namespace stepscope {
+
+class Destination {
+ public:
+  explicit Destination(const ss_options& options);  // Throws Error.
+  ~Destination();
+  Destination(const Destination&) = delete;
+  Destination& operator=(const Destination&) = delete;
+
+  std::string capture_path;
+  std::string address;
+  DetailMode detail = DetailMode::Auto;
+
+ private:
+  std::string own_socket_folder_;
+  std::optional<AdvertisedAddress> advertised_;
+};
+
+ProcessInfo describe_this_process(const char* torch_version, DetailMode detail);
+
+}  // namespace stepscope

@@ -1,0 +1,146 @@
+#include "capture/recorder/drain.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "capture/recorder/clock.h"
+
+namespace stepscope {
+namespace {
+
+constexpr std::size_t kSpansInFrame = 8192;
+constexpr std::size_t kOtherRowsInFrame = 65'536;
+constexpr std::int64_t kHeartbeatNs = 1'000'000'000;
+
+template <typename Event>
+const Event& as(const EventHeader& header) {
+  return reinterpret_cast<const Event&>(header);
+}
+
+bool has_records(const Summary& summary) { return summary != Summary{.until_ns = summary.until_ns}; }
+
+}  // namespace
+
+Drain::Drain(EventLog& log, DrainOutput output)
+    : log_(log),
+      output_(std::move(output)),
+      tensors_(log.definitions),
+      spans_(tensors_, detail_),
+      last_read_ns_(now_ns()) {}
+
+void Drain::read_events() {
+  const std::vector<StorageId> swept = log_.storages.take_swept();
+  const std::int64_t cutoff_ns = now_ns();
+  for (auto& writer : log_.take_new_writers()) writers_.push_back(std::move(writer));
+  read_until(cutoff_ns);
+  std::erase_if(writers_, [](const auto& writer) { return writer->exited && !writer->buffer.front(); });
+  tensors_.forget(swept);
+  spans_.close_idle(cutoff_ns);
+  note_drops(cutoff_ns);
+}
+
+// In time order across threads, so that a backward node comes after its forward operator. An event that
+// caused one before the cutoff was written before it too.
+void Drain::read_until(std::int64_t cutoff_ns) {
+  while (true) {
+    ThreadWriter* earliest = nullptr;
+    std::int64_t earliest_ns = cutoff_ns + 1;
+    std::int64_t others_ns = cutoff_ns;
+    for (const auto& writer : writers_) {
+      const EventHeader* event = writer->buffer.front();
+      if (event == nullptr) continue;
+      if (event->time_ns < earliest_ns) {
+        others_ns = std::min(others_ns, std::exchange(earliest_ns, event->time_ns));
+        earliest = writer.get();
+      } else {
+        others_ns = std::min(others_ns, event->time_ns);
+      }
+    }
+    if (earliest == nullptr) return;
+
+    const EventHeader* event = nullptr;
+    while ((event = earliest->buffer.front()) && event->time_ns <= others_ns) {
+      handle(*event, earliest->thread);
+      earliest->buffer.pop(*event);
+      if (detail_.spans.size() >= kSpansInFrame ||
+          detail_.tensors.size() + detail_.allocations.size() >= kOtherRowsInFrame) {
+        send_detail();
+      }
+    }
+  }
+}
+
+void Drain::handle(const EventHeader& event, ThreadId thread) {
+  switch (event.type) {
+    case EventType::SpanBegin:
+      return spans_.begin(as<SpanBeginEvent>(event));
+    case EventType::SpanEnd:
+      return spans_.end(as<SpanEndEvent>(event));
+    case EventType::Binding:
+      return bind(as<BindingEvent>(event));
+    case EventType::Allocation: {
+      const auto& allocation = as<RawAllocationEvent>(event);
+      const bool inherited = allocation.kind == AllocationKind::LiveAtDetailStart;
+      detail_.allocations.push_back({event.time_ns, allocation.id, allocation.bytes,
+                                     inherited ? SpanId::None : spans_.innermost_operator(thread),
+                                     allocation.kind});
+    }
+  }
+}
+
+void Drain::bind(const BindingEvent& event) {
+  const TensorUse use = tensors_.identify(*first_tensor(event));
+  auto& last = last_bound_[{event.parameter, event.role, event.optimizer, event.name}];
+  if (std::exchange(last, {use.tensor, use.spec}) == std::pair(use.tensor, use.spec)) return;
+  bindings_.push_back({event.header.time_ns, event.parameter, event.role, event.optimizer, event.name,
+                       use.spec, use.tensor, use.storage});
+}
+
+void Drain::note_drops(std::int64_t time_ns) {
+  const Drop drop{std::exchange(last_read_ns_, time_ns), now_ns(), log_.dropped_spans.exchange(0),
+                  log_.dropped_others.exchange(0)};
+  if (drop.spans + drop.other_records > 0) drops_.push_back(drop);
+}
+
+void Drain::send_definitions() {
+  const Definitions definitions = log_.definitions.take_new();
+  if (definitions != Definitions{}) output_.definitions(definitions);
+}
+
+void Drain::send_detail() {
+  if (detail_.spans.empty() && detail_.allocations.empty()) return;
+  send_definitions();
+  if (!output_.detail(detail_)) {
+    Drop drop{now_ns(), 0, detail_.spans.size(), detail_.allocations.size()};
+    const auto cover = [&](std::int64_t begin_ns, std::int64_t end_ns) {
+      drop.begin_ns = std::min(drop.begin_ns, begin_ns);
+      drop.end_ns = std::max(drop.end_ns, end_ns);
+    };
+    for (const Span& span : detail_.spans) cover(span.begin_ns, span.end_ns);
+    for (const AllocationEvent& event : detail_.allocations) cover(event.time_ns, event.time_ns);
+    drops_.push_back(drop);
+  }
+  log_.drained_spans += detail_.spans.size();
+  detail_since_summary_ = true;
+  detail_.spans.clear();
+  detail_.tensors.clear();
+  detail_.allocations.clear();
+}
+
+void Drain::flush(Summary summary) {
+  read_events();
+  if (summary.ended) spans_.close_all(summary.until_ns);
+  send_detail();
+
+  summary.bindings = std::exchange(bindings_, {});
+  summary.drops = std::exchange(drops_, {});
+  std::ranges::sort(summary.drops, {}, &Drop::begin_ns);
+  const bool due = summary.until_ns - last_summary_ns_ >= kHeartbeatNs;
+  if (!due && !detail_since_summary_ && !has_records(summary)) return;
+  last_summary_ns_ = summary.until_ns;
+  detail_since_summary_ = false;
+  send_definitions();
+  output_.summary(std::move(summary));
+}
+
+}  // namespace stepscope

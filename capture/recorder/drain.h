@@ -1,0 +1,56 @@
+// Turns what the training threads wrote into records and hands them on. One thread.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "capture/recorder/event_log.h"
+#include "capture/recorder/span_builder.h"
+#include "capture/recorder/tensor_table.h"
+
+namespace stepscope {
+
+struct DrainOutput {
+  std::function<void(const Definitions&)> definitions;
+  std::function<void(Summary)> summary;
+  std::function<bool(const Detail&)> detail;  // False if it was dropped.
+};
+
+class Drain {
+ public:
+  Drain(EventLog& log, DrainOutput output);
+
+  // Reads every event written so far. Sends detail only when a frame's worth has gathered.
+  void read_events();
+  // Reads, then sends all that has gathered. `summary` is what the step tracker had just before this call.
+  void flush(Summary summary);
+
+ private:
+  void read_until(std::int64_t cutoff_ns);
+  void handle(const EventHeader& event, ThreadId thread);
+  void bind(const BindingEvent& event);
+  void note_drops(std::int64_t time_ns);
+  void send_definitions();
+  void send_detail();
+
+  using BindingKey = std::tuple<ParameterId, BindingRole, OptimizerId, StringId>;
+
+  EventLog& log_;
+  DrainOutput output_;
+  std::vector<std::shared_ptr<ThreadWriter>> writers_;
+  TensorTable tensors_;
+  Detail detail_;
+  SpanBuilder spans_;
+  std::map<BindingKey, std::pair<TensorId, SpecId>> last_bound_;
+  std::vector<Binding> bindings_;
+  std::vector<Drop> drops_;
+  std::int64_t last_read_ns_;
+  std::int64_t last_summary_ns_ = 0;
+  bool detail_since_summary_ = false;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,118 @@
+#include "capture/recorder/event_log.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <utility>
+
+#include "capture/recorder/clock.h"
+#include "capture/recorder/tensor_values.h"
+
+namespace stepscope {
+namespace {
+
+std::string this_thread_name() {
+  if (gettid() == getpid()) return "main";
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return name.data();
+}
+
+}  // namespace
+
+ThreadWriter::ThreadWriter(EventLog& log, ThreadId id)
+    : thread(id), buffer(log.pool), log_(log), last_span_id_(std::uint64_t{raw(thread)} << kSpanCountBits) {}
+
+template <typename Event>
+Event* ThreadWriter::prepare(const Event& event, std::span<const ss_tensor_view> tensors, Priority priority) {
+  std::size_t size_bytes = sizeof(Event);
+  for (const ss_tensor_view& view : tensors) size_bytes += RawTensor::size_for(view);
+  std::byte* at = buffer.reserve(size_bytes, priority);
+  if (at == nullptr) return nullptr;
+
+  auto* written = new (at) Event(event);
+  written->header = {0, std::uint32_t(size_bytes), std::uint32_t(tensors.size()), Event::kType};
+  at += sizeof(Event);
+  for (const ss_tensor_view& view : tensors) {
+    RawTensor* tensor = RawTensor::write(at, view);
+    tensor->storage = log_.storages.identify(view.storage);
+    at += sizeof(RawTensor) + tensor->extent_bytes();
+  }
+  return written;
+}
+
+void ThreadWriter::commit(EventHeader& header, std::int64_t time_ns) {
+  header.time_ns = time_ns;
+  buffer.commit(header.size_bytes);
+}
+
+SpanId ThreadWriter::begin_span(SpanBeginEvent event, std::span<const ss_tensor_view> inputs) {
+  event.id = SpanId(++last_span_id_);
+  SpanBeginEvent* written = prepare(event, inputs, Priority::Normal);
+  if (written == nullptr) {
+    ++log_.dropped_spans;
+    return SpanId::None;
+  }
+  commit(written->header, now_ns());  // Last, and first in end_span(), to leave our work out of the span.
+  return event.id;
+}
+
+void ThreadWriter::end_span(SpanId id, std::span<const ss_tensor_view> outputs, bool scan_outputs,
+                            bool threw) {
+  const std::int64_t time_ns = now_ns();
+  const SpanEndEvent event{.id = id, .flags = threw ? SpanFlags::kThrew : std::uint8_t{0}};
+  SpanEndEvent* written = prepare(event, outputs, Priority::Reserve);
+  if (written == nullptr) {
+    ++log_.dropped_others;  // The span shows as unfinished.
+    return;
+  }
+  if (scan_outputs) {
+    const RawTensor* tensor = first_tensor(*written);
+    for (const ss_tensor_view& view : outputs) {
+      if (holds_non_finite(view)) {
+        const_cast<RawTensor*>(tensor)->flags |= TensorUse::kNonFinite;
+        written->flags |= SpanFlags::kNonFiniteOutput;
+      }
+      tensor = tensor->next();
+    }
+  }
+  commit(written->header, time_ns);
+}
+
+void ThreadWriter::write_allocation(Allocation allocation, AllocationKind kind) {
+  const RawAllocationEvent event{.id = allocation.id, .bytes = allocation.bytes, .kind = kind};
+  if (auto* written = prepare(event, {}, Priority::Normal)) {
+    commit(written->header, now_ns());
+  } else {
+    ++log_.dropped_others;
+  }
+}
+
+void ThreadWriter::write_binding(BindingEvent event, const ss_tensor_view& tensor) {
+  if (auto* written = prepare(event, {&tensor, 1}, Priority::Normal)) {
+    commit(written->header, now_ns());
+  } else {
+    ++log_.dropped_others;
+  }
+}
+
+EventLog::EventLog(const ss_torch& torch, ProcessInfo process, std::size_t buffer_limit_bytes)
+    : begin_ns(process.begin_ns),
+      pool(buffer_limit_bytes),
+      definitions(torch, std::move(process)),
+      storages(torch) {}
+
+std::shared_ptr<ThreadWriter> EventLog::add_this_thread() {
+  const std::lock_guard lock(mutex_);
+  const ThreadId thread{++last_thread_id_};
+  definitions.define(ThreadDefinition{thread, gettid(), this_thread_name()});
+  return new_writers_.emplace_back(std::make_shared<ThreadWriter>(*this, thread));
+}
+
+std::vector<std::shared_ptr<ThreadWriter>> EventLog::take_new_writers() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(new_writers_, {});
+}
+
+}  // namespace stepscope

@@ -1,0 +1,69 @@
+// Everything that the training threads of one recording write to and the drain thread reads from.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "capture/recorder/allocation_table.h"
+#include "capture/recorder/definition_table.h"
+#include "capture/recorder/event_buffer.h"
+#include "capture/recorder/name_cache.h"
+#include "capture/recorder/storage_table.h"
+
+namespace stepscope {
+
+class EventLog;
+
+// One thread's way into the log. No call waits: an event that does not fit is dropped and counted.
+class ThreadWriter {
+ public:
+  ThreadWriter(EventLog& log, ThreadId id);
+
+  // Fills in the header and the ID. None if the span was dropped.
+  SpanId begin_span(SpanBeginEvent event, std::span<const ss_tensor_view> inputs);
+  void end_span(SpanId id, std::span<const ss_tensor_view> outputs, bool scan_outputs, bool threw);
+  void write_allocation(Allocation allocation, AllocationKind kind);
+  void write_binding(BindingEvent event, const ss_tensor_view& tensor);
+
+  const ThreadId thread;
+  EventBuffer buffer;
+  NameCache names;
+  int operator_depth = 0;
+  std::atomic<bool> exited{false};
+
+ private:
+  template <typename Event>
+  Event* prepare(const Event& event, std::span<const ss_tensor_view> tensors, Priority priority);
+  void commit(EventHeader& header, std::int64_t time_ns);
+
+  EventLog& log_;
+  std::uint64_t last_span_id_;
+};
+
+class EventLog {
+ public:
+  EventLog(const ss_torch& torch, ProcessInfo process, std::size_t buffer_limit_bytes);
+
+  std::shared_ptr<ThreadWriter> add_this_thread();
+  std::vector<std::shared_ptr<ThreadWriter>> take_new_writers();
+
+  const std::int64_t begin_ns;
+  BlockPool pool;
+  DefinitionTable definitions;
+  StorageTable storages;
+  AllocationTable allocations;
+  std::atomic<bool> detailed{false};
+  std::atomic<std::uint64_t> dropped_spans{0};
+  std::atomic<std::uint64_t> dropped_others{0};
+  std::atomic<std::uint64_t> drained_spans{0};
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<ThreadWriter>> new_writers_;
+  std::uint32_t last_thread_id_ = 0;
+};
+
+}  // namespace stepscope

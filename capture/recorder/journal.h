@@ -1,0 +1,51 @@
+// Gathers the summary records of a recording, follows its steps, and switches detail at their ends.
+// Used under the step tracker's lock.
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "capture/recorder/detail_budget.h"
+#include "capture/recorder/event_log.h"
+#include "model/format/step_rule.h"
+
+namespace stepscope {
+
+class Journal {
+ public:
+  Journal(const ss_torch& torch, EventLog& log, DetailMode mode);
+
+  // Returns whether a step ended. `writer` is the calling thread's.
+  bool mark(ThreadWriter& writer, MarkKind kind, std::uint32_t subject = 0);
+  std::int64_t last_mark_ns() const { return last_mark_ns_; }
+
+  void add(GradientReading reading) { summary_.gradients.push_back(std::move(reading)); }
+  void add(Scalar scalar) { summary_.scalars.push_back(scalar); }
+  void set_hyperparameter(OptimizerId optimizer, std::uint32_t group, std::string_view name,
+                          std::string_view json);
+
+  void start(ThreadWriter& writer);
+  void sample_by_time(ThreadWriter& writer);
+  void stop(ThreadWriter& writer);
+  Summary take();
+
+ private:
+  void end_step(ThreadWriter& writer, const StepEnd& end);
+  void note_memory(std::int64_t time_ns);
+  void set_detail(ThreadWriter& writer, bool on, std::int64_t time_ns);
+
+  const ss_torch& torch_;
+  EventLog& log_;
+  Summary summary_;
+  StepRule rule_;
+  DetailBudget budget_;
+  std::map<std::pair<OptimizerId, std::uint32_t>, TextMap<std::string>> hyperparameters_;
+  std::int64_t step_number_ = 0;
+  std::int64_t step_begin_ns_ = 0;
+  std::int64_t last_mark_ns_ = 0;
+  bool planned_detail_ = true;
+  bool detail_began_late_ = false;
+};
+
+}  // namespace stepscope

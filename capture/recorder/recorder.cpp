@@ -1,0 +1,102 @@
+#include "capture/recorder/recorder.h"
+
+#include <pthread.h>
+
+#include <csignal>
+
+#include "capture/recorder/clock.h"
+#include "capture/recorder/current.h"
+#include "capture/recorder/drain.h"
+#include "capture/recorder/warning.h"
+
+namespace stepscope {
+namespace {
+
+// The smallest operators write about 150 MB/s, so this covers a stall of a third of a second or more.
+constexpr std::size_t kBufferLimitBytes = std::size_t{64} << 20;
+// Short enough in a detailed step that blocks are reused while they are still in the cache.
+constexpr std::chrono::milliseconds kDetailedDrainInterval{4};
+constexpr std::chrono::milliseconds kLightDrainInterval{25};
+constexpr std::int64_t kFlushIntervalNs = 50'000'000;
+
+// The user's signal handlers must not run on our thread.
+template <typename Function>
+std::thread thread_without_signals(Function function) {
+  struct RestoreMask {
+    sigset_t mask{};
+    ~RestoreMask() { pthread_sigmask(SIG_SETMASK, &mask, nullptr); }
+  } previous;
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous.mask);
+  return std::thread(function);
+}
+
+}  // namespace
+
+Recorder::Recorder(const ss_options& options)
+    : destination_(std::make_unique<Destination>(options)),
+      publisher_(std::make_unique<Publisher>(
+          PublisherOptions{destination_->capture_path, destination_->address, warn_once})),
+      capture_path(destination_->capture_path),
+      address(destination_->address),
+      torch(*options.torch),
+      front_end(options.front_end),
+      log(torch, describe_this_process(torch.version, destination_->detail), kBufferLimitBytes),
+      tracker(torch, front_end, log, destination_->detail) {}
+
+void Recorder::start(ThreadWriter& writer) {
+  const std::lock_guard lock(tracker_mutex);
+  drain_thread_ = thread_without_signals([this] { without_exceptions([this] { drain_until_stopped(); }); });
+  pthread_setname_np(drain_thread_.native_handle(), "stepscope-drain");
+  tracker.start(writer);
+}
+
+bool Recorder::wait_for_next_drain() {
+  std::unique_lock lock(stop_mutex_);
+  const auto interval = log.detailed ? kDetailedDrainInterval : kLightDrainInterval;
+  return !stop_requested_.wait_for(lock, interval, [this] { return stopping_; });
+}
+
+void Recorder::drain_until_stopped() {
+  Drain drain(log, {[this](const Definitions& definitions) { publisher_->publish(definitions); },
+                    [this](Summary summary) { publisher_->publish(std::move(summary)); },
+                    [this](const Detail& detail) { return publisher_->publish(detail); }});
+  const std::shared_ptr<ThreadWriter> own_writer = log.add_this_thread();
+  std::int64_t last_flush_ns = 0;
+  while (wait_for_next_drain()) {
+    // A gradient pass holds the lock for long, and events must be drained meanwhile.
+    std::unique_lock lock(tracker_mutex, std::defer_lock);
+    if (now_ns() - last_flush_ns < kFlushIntervalNs || !lock.try_lock()) {
+      drain.read_events();
+      continue;
+    }
+    if (current_recording() != 0) tracker.journal.sample_by_time(*own_writer);
+    Summary summary = tracker.journal.take();
+    lock.unlock();
+    const bool ended = summary.ended;
+    last_flush_ns = summary.until_ns;
+    drain.flush(std::move(summary));
+    if (ended) return;
+  }
+  std::unique_lock lock(tracker_mutex);
+  Summary last = tracker.journal.take();
+  lock.unlock();
+  drain.flush(std::move(last));
+}
+
+void Recorder::stop() {
+  torch.observe_operators(false);
+  {
+    const std::lock_guard lock(stop_mutex_);
+    stopping_ = true;
+  }
+  stop_requested_.notify_one();
+  if (drain_thread_.joinable()) drain_thread_.join();
+  publisher_.reset();
+  destination_.reset();
+  log.storages.close();
+  log.pool.release_spare_blocks();
+}
+
+}  // namespace stepscope

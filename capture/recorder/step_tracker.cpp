@@ -1,0 +1,224 @@
+#include "capture/recorder/step_tracker.h"
+
+#include <algorithm>
+
+#include "capture/recorder/clock.h"
+#include "capture/recorder/tensor_values.h"
+
+namespace stepscope {
+namespace {
+
+bool belongs_to(const LiveParameter& parameter, OptimizerId optimizer) {
+  return std::ranges::find(parameter.optimizers, optimizer) != parameter.optimizers.end();
+}
+
+GradientRow read_gradient(const ss_torch& torch, const LiveParameter& parameter, Thoroughness how,
+                          double loss_scale) {
+  const ss_tensor* gradient = torch.gradient(parameter.tensor);
+  if (gradient == nullptr) {
+    return {parameter.id,
+            torch.requires_grad(parameter.tensor) ? GradientState::None : GradientState::Frozen};
+  }
+  const auto statistics = loss_scale > 0 ? measure_tensor(torch, gradient, how) : std::nullopt;
+  if (!statistics) return {parameter.id, GradientState::Unreadable};
+  return {parameter.id, GradientState::Measured, divided_by(*statistics, loss_scale)};
+}
+
+}  // namespace
+
+StepTracker::StepTracker(const ss_torch& torch, const ss_front_end& front_end, EventLog& log, DetailMode mode)
+    : registry(torch, log),
+      journal(torch, log, mode),
+      torch_(torch),
+      front_end_(front_end),
+      log_(log),
+      updates_(torch) {}
+
+void StepTracker::start(ThreadWriter& writer) {
+  training_thread_ = writer.thread;
+  journal.start(writer);
+}
+
+void StepTracker::stop(ThreadWriter& writer) {
+  refresh(writer);
+  // With no parameters left to look at, the step rule decides alone.
+  if (!registry.parameters().empty()) look_for_update(writer, false);
+  journal.stop(writer);
+}
+
+void StepTracker::mark(ThreadWriter& writer, MarkKind kind, std::uint32_t subject) {
+  if (!journal.mark(writer, kind, subject)) return;
+  usual_backward_passes_ = std::exchange(backward_passes_, 0);
+  scaled_losses_waiting_ = 0;
+  updates_.forget();
+}
+
+void StepTracker::refresh(ThreadWriter& writer) {
+  std::size_t count = 0;
+  const ss_slot* listed = front_end_.list_slots(front_end_.context, &count);
+  std::span<const ss_slot> slots(listed, count);
+  if (slots.empty()) {
+    // No module and no optimizer: whatever the loss depends on is a parameter.
+    leaf_slots_.clear();
+    const auto add_leaf = [](void* context, const ss_tensor* leaf) {
+      static_cast<std::vector<ss_slot>*>(context)->push_back(
+          {.handle = leaf, .tensor = leaf, .role = SS_LEAF});
+    };
+    for (const ss_tensor* root : backward_roots_) torch_.visit_leaves(root, add_leaf, &leaf_slots_);
+    slots = leaf_slots_;
+  }
+  registry.update(slots);
+  if (!log_.detailed) return;
+  for (const LiveParameter& parameter : registry.parameters()) {
+    writer.write_binding({.parameter = parameter.id, .role = BindingRole::Value},
+                         describe(torch_, parameter.tensor));
+  }
+}
+
+bool StepTracker::may_begin_outer_phase(const ThreadWriter& writer) const {
+  return writer.thread == training_thread_ && !in_outer_phase_ && !in_backward_;
+}
+
+bool StepTracker::begin_data(ThreadWriter& writer) {
+  if (!may_begin_outer_phase(writer)) return false;
+  // Waiting for the next batch is part of the next step.
+  if (updates_.waiting() && leaf_slots_.empty()) look_for_update(writer, false);
+  mark(writer, MarkKind::DataBegin);
+  return in_outer_phase_ = true;
+}
+
+bool StepTracker::begin_forward(ThreadWriter& writer, ModuleId module) {
+  if (!may_begin_outer_phase(writer)) return false;
+  if (updates_.waiting() && leaf_slots_.empty()) look_for_update(writer, false);
+  mark(writer, MarkKind::ForwardBegin, raw(module));
+  return in_outer_phase_ = true;
+}
+
+void StepTracker::end_outer_phase(ThreadWriter& writer, MarkKind end) {
+  if (std::exchange(in_outer_phase_, false)) mark(writer, end);
+}
+
+void StepTracker::look_for_update(ThreadWriter& writer, bool forward_was_missed) {
+  if (!updates_.waiting() || running_step_.optimizer != 0) return;
+  refresh(writer);
+  const auto change = updates_.compare(registry.parameters());
+  if (!change) return;
+  if (*change == MarkKind::WeightsWritten) visible_optimizers_.clear();  // One has been compiled.
+  mark(writer, *change, forward_was_missed ? 1 : 0);
+}
+
+bool StepTracker::begin_backward(ThreadWriter& writer, const ss_backward& backward) {
+  if (in_backward_) return false;
+  training_thread_ = writer.thread;
+  backward_accumulates_ = backward.accumulates;
+  backward_scale_ = scaled_losses_waiting_ > 0 ? scaler_scale_ : 1;
+  const int still_waiting = std::max(0, scaled_losses_waiting_ - 1);
+  if (backward.accumulates) {
+    backward_roots_.assign(backward.roots, backward.roots + backward.root_count);
+    look_for_update(writer, true);
+    if (log_.detailed) refresh(writer);  // So that AccumulateGrad knows its parameter.
+    ++backward_passes_;
+  }
+  scaled_losses_waiting_ = still_waiting;
+  mark(writer, MarkKind::BackwardBegin);
+  note_loss();
+  return in_backward_ = true;
+}
+
+void StepTracker::note_loss() {
+  if (backward_roots_.empty() || !(backward_scale_ > 0)) return;
+  double loss = 0;
+  for (const ss_tensor* root : backward_roots_) {
+    const auto value = scalar_value(describe(torch_, root));
+    if (!value) return;
+    loss += *value;
+  }
+  journal.add(Scalar{journal.last_mark_ns(), ScalarKind::Loss, {}, loss / backward_scale_});
+}
+
+bool StepTracker::is_read_at_backward_end(const LiveParameter& parameter) const {
+  if (parameter.is_buffer) return false;
+  if (running_step_.has_closure && belongs_to(parameter, OptimizerId{running_step_.optimizer})) return true;
+  return std::ranges::none_of(parameter.optimizers,
+                              [&](OptimizerId optimizer) { return visible_optimizers_.contains(optimizer); });
+}
+
+void StepTracker::end_backward(ThreadWriter& writer, bool threw) {
+  if (!std::exchange(in_backward_, false)) return;
+  mark(writer, MarkKind::BackwardEnd);
+  if (backward_accumulates_ && !threw) {
+    // More passes than usual may mean that the optimizer now steps where we cannot see it.
+    const bool step_may_be_hidden = visible_optimizers_.empty() || backward_passes_ > usual_backward_passes_;
+    const auto wanted = [&](const LiveParameter& parameter) { return is_read_at_backward_end(parameter); };
+    if (step_may_be_hidden || std::ranges::any_of(registry.parameters(), wanted)) {
+      read_gradients(writer, {journal.last_mark_ns(), ReadPoint::BackwardEnd, backward_scale_}, wanted);
+      if (step_may_be_hidden && backward_passes_ > 0) updates_.remember(registry.parameters());
+    }
+  }
+  backward_roots_.clear();
+}
+
+void StepTracker::read_gradients(ThreadWriter& writer, GradientReading reading,
+                                 const ParameterFilter& wanted) {
+  const std::int64_t began_ns = now_ns();
+  refresh(writer);
+  const Thoroughness how = log_.detailed ? Thoroughness::Full : Thoroughness::Light;
+  for (const LiveParameter& parameter : registry.parameters()) {
+    if (!wanted(parameter)) continue;
+    reading.rows.push_back(read_gradient(torch_, parameter, how, reading.loss_scale));
+    if (how == Thoroughness::Full) {
+      writer.write_binding({.parameter = parameter.id, .role = BindingRole::Gradient},
+                           describe(torch_, torch_.gradient(parameter.tensor)));
+    }
+  }
+  if (reading.rows.empty()) return;
+  journal.add(
+      Scalar{reading.time_ns, ScalarKind::GradientPassNs, {}, static_cast<double>(now_ns() - began_ns)});
+  journal.add(std::move(reading));
+}
+
+void StepTracker::read_optimizer(ThreadWriter& writer, OptimizerId optimizer, ReadPoint point,
+                                 double loss_scale) {
+  read_gradients(writer, {now_ns(), point, loss_scale},
+                 [&](const LiveParameter& parameter) { return belongs_to(parameter, optimizer); });
+}
+
+bool StepTracker::begin_optimizer(ThreadWriter& writer, const ss_optimizer_step& step) {
+  const OptimizerId optimizer{step.optimizer};
+  visible_optimizers_.insert(optimizer);
+  if (running_step_.optimizer != 0) return false;  // A subclass or a wrapper calling the real step.
+  running_step_ = step;
+  updates_.forget();
+  // Before a closure has run, the gradients are those of the last step, unless a backward came first.
+  if (!step.has_closure || backward_passes_ > 0) {
+    const ReadPoint point = step.found_non_finite ? ReadPoint::SkippedStep : ReadPoint::OptimizerEntry;
+    read_optimizer(writer, optimizer, point, step.loss_scale);
+  }
+  mark(writer, MarkKind::OptimizerBegin, step.optimizer);
+  if (step.found_non_finite) mark(writer, MarkKind::OptimizerSkipped, step.optimizer);
+  return true;
+}
+
+void StepTracker::end_optimizer(ThreadWriter& writer) {
+  const std::uint32_t optimizer = std::exchange(running_step_, {}).optimizer;
+  if (optimizer == 0) return;
+  updates_.forget();
+  mark(writer, MarkKind::OptimizerEnd, optimizer);
+}
+
+void StepTracker::scale_next_loss(double scale) {
+  scaler_scale_ = scale;
+  ++scaled_losses_waiting_;
+}
+
+void StepTracker::read_before_skip(ThreadWriter& writer, OptimizerId optimizer) {
+  read_optimizer(writer, optimizer, ReadPoint::SkippedStep, 1);
+}
+
+void StepTracker::skip_optimizer(ThreadWriter& writer, OptimizerId optimizer) {
+  visible_optimizers_.insert(optimizer);
+  updates_.forget();
+  mark(writer, MarkKind::OptimizerSkipped, raw(optimizer));
+}
+
+}  // namespace stepscope

@@ -1,0 +1,39 @@
+// Gives tensors their IDs: one for each storage, offset and spec. Drain thread only.
+#pragma once
+
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <utility>
+
+#include "capture/recorder/definition_table.h"
+#include "capture/recorder/events.h"
+
+namespace stepscope {
+
+class TensorTable {
+ public:
+  explicit TensorTable(DefinitionTable& definitions) : definitions_(definitions) {}
+
+  TensorUse identify(const RawTensor& tensor);
+  void forget(std::span<const StorageId> storages);
+  std::size_t storage_count() const { return storages_.size(); }
+
+ private:
+  using View = std::pair<std::int64_t, SpecId>;
+  // Most storages are only ever seen whole.
+  struct Views {
+    View first;
+    TensorId first_id{};
+    std::map<View, TensorId> others;
+  };
+
+  SpecId spec_of(const RawTensor& tensor);
+
+  DefinitionTable& definitions_;
+  TextMap<SpecId> specs_;  // Spares the shared table's lock.
+  std::unordered_map<StorageId, Views> storages_;
+  std::uint64_t last_id_ = 0;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,42 @@
+// The parts of the shim, as they see each other.
+#pragma once
+
+#include <cstdint>
+
+#include "capture/recorder/abi.h"
+
+namespace c10 {
+struct TensorImpl;
+}
+
+namespace stepscope::shim {
+
+inline const c10::TensorImpl& unwrap(const ss_tensor* tensor) {
+  return *reinterpret_cast<const c10::TensorImpl*>(tensor);
+}
+inline const ss_tensor* wrap(const c10::TensorImpl* tensor) {
+  return reinterpret_cast<const ss_tensor*>(tensor);
+}
+
+// tensors.cpp. Neither calls a virtual method, which for a subclass would call into Python.
+ss_tensor_view metadata_of(const c10::TensorImpl& tensor);
+ss_tensor_view view_of(const c10::TensorImpl& tensor);  // With `data`.
+const ss_tensor* gradient_of(const ss_tensor* tensor);
+void add_tensor_access(ss_torch& torch);
+
+// autograd.cpp
+struct RunningNode {
+  std::int64_t sequence = -1;
+  std::uint64_t forward_thread = 0;
+  const ss_tensor* leaf = nullptr;  // Of an AccumulateGrad.
+};
+RunningNode running_node();
+void visit_leaves(const ss_tensor* root, ss_visit_tensor visit, void* context);
+
+// operators.cpp
+void observe_operators(bool on);
+
+// allocator.cpp
+void observe_allocations();
+
+}  // namespace stepscope::shim

@@ -1,0 +1,20 @@
+/* What the shim exports. It is built for one torch: with another it would load and misread memory. */
+#pragma once
+
+#include "capture/recorder/abi.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Starts observing CPU allocations, for good, and returns what the core needs for ss_start(). Null, with
+ * nothing done, unless `torch_version` ("2.13.0") is the version that the shim was built for. */
+SS_API const ss_torch* ss_shim_connect(const char* torch_version);
+SS_API const char* ss_shim_torch_version(void);
+
+/* Finds backward passes from their nodes, for front ends that cannot see backward() being called. */
+SS_API void ss_shim_observe_backward(bool on);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,17 @@
+# The libtorch of the Python environment, as the target stepscope_libtorch. Torch's own CMake package is not
+# used: with a CUDA build it demands a CUDA toolkit, which the shim does not need.
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+    "import importlib.util; print(importlib.util.find_spec('torch').submodule_search_locations[0])"
+  OUTPUT_VARIABLE torch_package OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_path(TORCH_INCLUDE_DIR ATen/record_function.h HINTS ${torch_package}/include REQUIRED)
+find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${torch_package}/lib REQUIRED)
+find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
+set(TORCH_VERSION_FILE ${torch_package}/version.py CACHE INTERNAL "")
+
+add_library(stepscope_libtorch INTERFACE)
+target_include_directories(stepscope_libtorch SYSTEM INTERFACE
+  ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
+target_link_libraries(stepscope_libtorch INTERFACE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
+# RecordFunction has a member that depends on NDEBUG, and torch is built with it.
+target_compile_definitions(stepscope_libtorch INTERFACE NDEBUG)
