@@ -10,7 +10,7 @@
 namespace stepscope {
 namespace {
 
-std::vector<Column> autograd_columns() {
+std::vector<TableColumn> autograd_columns() {
   return {
       {"Backward node", "In the order they ran. Sorting a third time restores that order."},
       {"Module or parameter", "The module of the forward operator, or the parameter that is accumulated.",
@@ -19,7 +19,8 @@ std::vector<Column> autograd_columns() {
   };
 }
 
-Row node_row(const Process& process, const SpanView& node, std::size_t position, std::int64_t longest_ns) {
+TableRow node_row(const Process& process, const SpanView& node, std::size_t position,
+                  std::int64_t longest_ns) {
   const Catalog& catalog = process.catalog;
   const Span& span = node.span;
   const QString line = display_text(autograd_line(catalog, node));
@@ -43,29 +44,29 @@ Row node_row(const Process& process, const SpanView& node, std::size_t position,
           .subject = {.process = process.stream, .span = span.ref()}};
 }
 
-Scope scope_of_log(const Scene& scene) {
-  const Process& process = *scene.process;
-  if (scene.selected_step()) return scope_of_step(process, *scene.selection.step);
-  if (!scene.step) return {.time = process.time, .name = "Before the end of the first step"};
+Scope scope_of_log(const ViewState& state) {
+  const Process& process = *state.process;
+  if (state.selected_step()) return scope_of_step(process, *state.selection.step);
+  if (!state.step) return {.time = process.time, .name = "Before the end of the first step"};
   const std::int64_t latest = std::ssize(process.history.steps) - 1;
   Scope scope = scope_of_step(process, process.history.nearest_detailed_step(latest).value_or(latest));
   if (scope.recorded) scope.name += ", the latest detailed one";
   return scope;
 }
 
-Table autograd_table(const Scene& scene, const std::stop_token& /*stop*/) {
+Table autograd_table(const ViewState& state, const std::stop_token& /*stop*/) {
   const QString hint = "They appear when backward() runs in a detailed step.";
-  if (!scene.process) return empty_table(scene, "No backward nodes", hint);
-  const Scope scope = scope_of_log(scene);
+  if (!state.process) return empty_table(state, "No backward nodes", hint);
+  const Scope scope = scope_of_log(state);
   if (!scope.recorded) return unrecorded_table(scope);
 
-  const std::vector<SpanView> nodes = backward_nodes_in(*scene.process, *scope.time);
-  Table table = empty_table(scene, "No backward nodes", hint);
-  table.caption = scope.name + scope.caveat + QStringLiteral(" · ") + counted(nodes.size(), "node");
+  const std::vector<SpanView> nodes = backward_nodes_in(*state.process, *scope.time);
+  Table table = empty_table(state, "No backward nodes", hint);
+  table.caption = scope.name + scope.caveat + QStringLiteral(" · ") + count_of(nodes.size(), "node");
   std::int64_t longest_ns = 1;
   for (const SpanView& node : nodes) longest_ns = std::max(longest_ns, node.span.duration_ns());
   for (const SpanView& node : nodes) {
-    table.rows.push_back(node_row(*scene.process, node, table.rows.size(), longest_ns));
+    table.rows.push_back(node_row(*state.process, node, table.rows.size(), longest_ns));
   }
   return table;
 }

@@ -78,10 +78,10 @@ void add_layout(const Catalog& catalog, SpecId id, Section& section) {
   if (spec->layout != "strided") section.add("Layout", display_text(spec->layout));
 }
 
-void describe_parameter(const Scene& scene, Sheet& sheet) {
-  const Catalog& catalog = scene.process->catalog;
-  const History& history = scene.process->history;
-  const ParameterId id = scene.selection.parameter;
+void describe_parameter(const ViewState& state, Sheet& sheet) {
+  const Catalog& catalog = state.process->catalog;
+  const History& history = state.process->history;
+  const ParameterId id = state.selection.parameter;
   const ParameterDefinition* parameter = catalog.parameter(id);
   if (!parameter) return;
   Section section{parameter->is_buffer ? "Buffer" : "Parameter", display_text(catalog.parameter_path(id))};
@@ -95,7 +95,7 @@ void describe_parameter(const Scene& scene, Sheet& sheet) {
                  {.module = alias.module});
   }
   add_groups(catalog, id, section);
-  for (const Binding& binding : bindings_of(history, id, shown_time_ns(scene))) {
+  for (const Binding& binding : bindings_of(history, id, shown_time_ns(state))) {
     const QString text = tensor_text(catalog, binding.tensor, binding.spec);
     if (binding.tensor == TensorId::None) {
       section.add(binding_name(catalog, binding), text, Tone::Absent);
@@ -104,13 +104,13 @@ void describe_parameter(const Scene& scene, Sheet& sheet) {
     }
   }
   sheet.push_back(std::move(section));
-  const GradientSample* sample = scene.step ? history.gradient_at(id, *scene.step) : nullptr;
+  const GradientSample* sample = state.step ? history.gradient_at(id, *state.step) : nullptr;
   if (sample) sheet.push_back(gradient_section(*sample));
 }
 
-void describe_module(const Scene& scene, const std::stop_token& stop, Sheet& sheet) {
-  const Catalog& catalog = scene.process->catalog;
-  const ModuleDefinition* module = catalog.module(scene.selection.module);
+void describe_module(const ViewState& state, const std::stop_token& stop, Sheet& sheet) {
+  const Catalog& catalog = state.process->catalog;
+  const ModuleDefinition* module = catalog.module(state.selection.module);
   if (!module) return;
   Section section{"Module", display_text(catalog.module_label(module->id))};
   section.add("Class", display_text(module->class_name));
@@ -119,7 +119,7 @@ void describe_module(const Scene& scene, const std::stop_token& stop, Sheet& she
     section.link("Inside", display_text(catalog.module_label(module->parent)), {.module = module->parent});
   }
   const ModuleOutline outline(catalog);
-  const ModuleTimes times(scene, outline, stop);
+  const ModuleTimes times(state, outline, stop);
   if (const ModuleTimes::Entry entry = times.of(module->id); entry.measured) {
     section.add("Forward", duration_cell(entry.forward_ns));
     if (entry.backward_ns > 0) section.add("Backward", duration_cell(entry.backward_ns));
@@ -130,36 +130,36 @@ void describe_module(const Scene& scene, const std::stop_token& stop, Sheet& she
   }
   const std::set<ParameterId> parameters = outline.parameters_beneath(module->id);
   section.add("Parameters", count_cell(outline.element_count(parameters)));
-  if (scene.step && !parameters.empty()) {
-    const Cell norm = gradient_cell(gradient_sum(scene.process->history, parameters, *scene.step));
-    section.add("Grad norm", norm.text + QString(" in step %1").arg(*scene.step), norm.tone);
+  if (state.step && !parameters.empty()) {
+    const Cell norm = gradient_cell(gradient_sum(state.process->history, parameters, *state.step));
+    section.add("Grad norm", norm.text + QString(" in step %1").arg(*state.step), norm.tone);
   }
   for (const auto& [id, name] : outline.members(module->id)) {
     section.link(display_text(name), display_text(catalog.spec_text(catalog.parameter(id)->spec)),
-                 {.step = scene.selection.step, .parameter = id});
+                 {.step = state.selection.step, .parameter = id});
   }
   sheet.push_back(std::move(section));
 }
 
-void describe_optimizer(const Scene& scene, Sheet& sheet) {
-  const Process& process = *scene.process;
+void describe_optimizer(const ViewState& state, Sheet& sheet) {
+  const Process& process = *state.process;
   const auto& optimizers = process.catalog.structure->optimizers;
-  const auto found = optimizers.find(scene.selection.optimizer);
+  const auto found = optimizers.find(state.selection.optimizer);
   if (found == optimizers.end()) return;
   const OptimizerDefinition& optimizer = found->second;
   Section section{"Optimizer", optimizer_label(optimizer)};
   if (!optimizer.name.empty()) section.add("Class", display_text(optimizer.class_name));
-  if (const auto group = scene.selection.group; group && *group < optimizer.groups.size()) {
+  if (const auto group = state.selection.group; group && *group < optimizer.groups.size()) {
     section.title += QString(", group %1").arg(*group);
     for (const HyperparameterKey& key : hyperparameters_of(process, optimizer.id, *group)) {
-      if (const auto* value = process.history.hyperparameter_at(key, scene.step.value_or(0))) {
+      if (const auto* value = process.history.hyperparameter_at(key, state.step.value_or(0))) {
         section.add(display_text(process.catalog.text(key.name)), hyperparameter_text(value->json));
       }
     }
-    section.add("params", counted(optimizer.groups[*group].size(), "tensor"));
+    section.add("params", count_of(optimizer.groups[*group].size(), "tensor"));
   } else {
     for (std::uint32_t each = 0; each < optimizer.groups.size(); ++each) {
-      section.link(QString("Group %1").arg(each), counted(optimizer.groups[each].size(), "tensor"),
+      section.link(QString("Group %1").arg(each), count_of(optimizer.groups[each].size(), "tensor"),
                    {.optimizer = optimizer.id, .group = each});
     }
   }

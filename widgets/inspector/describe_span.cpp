@@ -92,9 +92,9 @@ void add_flags(const Span& span, Section& section) {
 }
 
 // There is no index from tensors to spans, so this reads the step.
-void add_uses(const Scene& scene, Section& section) {
-  const Process& process = *scene.process;
-  const auto step = process.history.nearest_detailed_step(scene.step.value_or(0));
+void add_uses(const ViewState& state, Section& section) {
+  const Process& process = *state.process;
+  const auto step = process.history.nearest_detailed_step(state.step.value_or(0));
   const TimeRange time = step ? process.history.steps[*step].time : process.time;
   std::multimap<std::int64_t, Fact> uses;
   std::optional<TensorUse> seen;
@@ -102,7 +102,7 @@ void add_uses(const Scene& scene, Section& section) {
     lane.for_each(time, [&](const SpanView& view) {
       for (const bool output : {false, true}) {
         const auto list = output ? view.outputs : view.inputs;
-        const auto use = std::ranges::find(list, scene.selection.tensor, &TensorUse::tensor);
+        const auto use = std::ranges::find(list, state.selection.tensor, &TensorUse::tensor);
         if (use == list.end()) continue;
         seen = *use;
         uses.emplace(output ? view.span.end_ns : view.span.begin_ns,
@@ -118,7 +118,7 @@ void add_uses(const Scene& scene, Section& section) {
     add_layout(process.catalog, seen->spec, section);
     section.add("Storage", QString("%1, offset %2").arg(raw(seen->storage)).arg(seen->offset));
   }
-  section.add("Uses", counted(uses.size(), "time") + (step ? QString(" in step %1").arg(*step) : QString()));
+  section.add("Uses", count_of(uses.size(), "time") + (step ? QString(" in step %1").arg(*step) : QString()));
   for (std::size_t shown = 0; const auto& [time_ns, fact] : uses) {
     if (shown++ < kListLimit) section.facts.push_back(fact);
   }
@@ -126,17 +126,17 @@ void add_uses(const Scene& scene, Section& section) {
 
 }  // namespace
 
-void describe_span(const Scene& scene, Sheet& sheet) {
-  const Process& process = *scene.process;
+void describe_span(const ViewState& state, Sheet& sheet) {
+  const Process& process = *state.process;
   const Catalog& catalog = process.catalog;
-  const auto view = process.find_span(scene.selection.span);
+  const auto view = process.find_span(state.selection.span);
   if (!view) return;
   const Span& span = view->span;
   Section section{kind_name(span.kind), display_text(process.span_name(span))};
   add_flags(span, section);
   section.add("Duration", duration_cell(span.duration_ns()));
   section.add("Self", duration_cell(span.self_ns));
-  section.add("Began at", duration_cell(span.begin_ns - scene.snapshot->time.begin_ns));
+  section.add("Began at", duration_cell(span.begin_ns - state.snapshot->time.begin_ns));
   if (const auto thread = catalog.structure->threads.find(span.thread);
       thread != catalog.structure->threads.end()) {
     section.add("Thread", display_text(thread->second.name) + QString(" (%1)").arg(thread->second.system_id));
@@ -146,7 +146,7 @@ void describe_span(const Scene& scene, Sheet& sheet) {
   }
   section.add("Source", display_text(catalog.text(span.source)));
   add_partners(process, span, section);
-  const auto bound = bound_tensors(process.history, shown_time_ns(scene));
+  const auto bound = bound_tensors(process.history, shown_time_ns(state));
   add_tensors(catalog, bound, span.kind == SpanKind::BackwardNode ? "grad_outputs" : "Inputs", view->inputs,
               section);
   add_tensors(catalog, bound, "Outputs", view->outputs, section);
@@ -154,16 +154,16 @@ void describe_span(const Scene& scene, Sheet& sheet) {
   sheet.push_back(std::move(section));
 }
 
-void describe_tensor(const Scene& scene, Sheet& sheet) {
-  const Catalog& catalog = scene.process->catalog;
-  Section section{"Tensor", tensor_id_text(scene.selection.tensor)};
-  const auto bound = bound_tensors(scene.process->history, shown_time_ns(scene));
-  if (const auto found = bound.find(scene.selection.tensor); found != bound.end()) {
+void describe_tensor(const ViewState& state, Sheet& sheet) {
+  const Catalog& catalog = state.process->catalog;
+  Section section{"Tensor", tensor_id_text(state.selection.tensor)};
+  const auto bound = bound_tensors(state.process->history, shown_time_ns(state));
+  if (const auto found = bound.find(state.selection.tensor); found != bound.end()) {
     const Binding& binding = found->second;
     section.title = tensor_text(catalog, binding.tensor, binding.spec);
     section.link("Is", role_text(catalog, binding), {.parameter = binding.parameter});
   }
-  add_uses(scene, section);
+  add_uses(state, section);
   sheet.push_back(std::move(section));
 }
 

@@ -65,8 +65,8 @@ QString section_html(const Section& section, bool first, std::vector<Selection>&
 Inspector::Inspector(Session& session, QWidget* parent)
     : QTextBrowser(parent),
       session_(session),
-      refresher_(session, *this, [this](const Scene& scene, const std::stop_token& stop) {
-        return [this, sheet = describe(scene, stop), selection = scene.selection] {
+      refresher_(session, *this, [this](const ViewState& state, const std::stop_token& stop) {
+        return [this, sheet = describe(state, stop), selection = state.selection] {
           show_sheet(sheet, selection);
         };
       }) {

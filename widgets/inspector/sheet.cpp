@@ -4,18 +4,15 @@
 #include <QDateTime>
 
 #include <algorithm>
-#include <array>
 
 #include "model/analysis/span_queries.h"
 #include "model/analysis/units.h"
-#include "widgets/shared/text.h"
+#include "widgets/shared/step_text.h"
 #include "widgets/tables/cells.h"
 #include "widgets/tables/scope.h"
 
 namespace stepscope {
 namespace {
-
-constexpr std::array<const char*, kPhaseCount> kPhaseNames = {"Data", "Forward", "Backward", "Optimizer"};
 
 void add_bytes(const QString& label, std::optional<std::uint64_t> bytes, Section& section) {
   if (bytes) section.add(label, display_text(bytes_text(*bytes)));
@@ -23,15 +20,15 @@ void add_bytes(const QString& label, std::optional<std::uint64_t> bytes, Section
 
 void add_phases(const Step& step, Section& section) {
   const std::int64_t duration_ns = step.time.duration_ns();
-  const auto add = [&](const char* name, std::int64_t time_ns) {
+  const auto add = [&](const QString& name, std::int64_t time_ns) {
     if (time_ns <= 0 || duration_ns <= 0) return;
     const double percent = 100.0 * static_cast<double>(time_ns) / static_cast<double>(duration_ns);
     section.add(name, duration_cell(time_ns).text + QString(" (%1%)").arg(percent, 0, 'f', 1));
   };
   std::int64_t other_ns = duration_ns;
-  for (std::size_t phase = 0; phase < kPhaseCount; ++phase) {
-    add(kPhaseNames[phase], step.phase_ns[phase]);
-    other_ns -= step.phase_ns[phase];
+  for (const Phase phase : kPhases) {
+    add(phase_name(phase), step.phase_ns[raw(phase)]);
+    other_ns -= step.phase_ns[raw(phase)];
   }
   add("Other", other_ns);
 }
@@ -58,27 +55,27 @@ Section step_section(const Process& process, std::int64_t number) {
   return section;
 }
 
-Section range_section(const Scene& scene, const std::stop_token& stop) {
-  const TimeRange range = *scene.selection.range;
-  const History& history = scene.process->history;
+Section range_section(const ViewState& state, const std::stop_token& stop) {
+  const TimeRange range = *state.selection.range;
+  const History& history = state.process->history;
   Section section{"Selected range", duration_cell(range.duration_ns()).text};
   for (const auto& [label, time_ns] : {std::pair("From", range.begin_ns), {"To", range.end_ns}}) {
-    section.add(label, duration_cell(time_ns - scene.snapshot->time.begin_ns));
+    section.add(label, duration_cell(time_ns - state.snapshot->time.begin_ns));
     if (const auto step = history.step_at(time_ns)) {
       section.link({}, QString("in step %1").arg(*step), {.step = step});
     }
   }
-  const Scope scope = scope_of(scene);
+  const Scope scope = scope_of(state);
   if (scope.recorded) {
-    section.add("Spans", count_cell(totals_in(*scene.process, range, stop).spans).text + scope.caveat);
+    section.add("Spans", count_cell(totals_in(*state.process, range, stop).spans).text + scope.caveat);
   } else {
     section.add("Spans", "not recorded", Tone::Absent);
   }
   return section;
 }
 
-Section run_section(const Scene& scene) {
-  const Process& process = *scene.process;
+Section run_section(const ViewState& state) {
+  const Process& process = *state.process;
   const ProcessInfo& info = process.info;
   const History& history = process.history;
   Section section{"Run", display_text(process.label())};
@@ -109,21 +106,21 @@ void Section::link(const QString& label, const QString& text, const Selection& s
   if (!text.isEmpty()) facts.push_back({label, text, Tone::Value, subject});
 }
 
-Sheet describe(const Scene& scene, const std::stop_token& stop) {
+Sheet describe(const ViewState& state, const std::stop_token& stop) {
   Sheet sheet;
-  if (!scene.process) return sheet;
-  const Selection& selection = scene.selection;
-  if (selection.tensor != TensorId::None) describe_tensor(scene, sheet);
-  describe_parameter(scene, sheet);
-  if (selection.span) describe_span(scene, sheet);
-  describe_module(scene, stop, sheet);
-  describe_optimizer(scene, sheet);
-  if (selection.range) sheet.push_back(range_section(scene, stop));
-  if (scene.selected_step()) sheet.push_back(step_section(*scene.process, *selection.step));
+  if (!state.process) return sheet;
+  const Selection& selection = state.selection;
+  if (selection.tensor != TensorId::None) describe_tensor(state, sheet);
+  describe_parameter(state, sheet);
+  if (selection.span) describe_span(state, sheet);
+  describe_module(state, stop, sheet);
+  describe_optimizer(state, sheet);
+  if (selection.range) sheet.push_back(range_section(state, stop));
+  if (state.selected_step()) sheet.push_back(step_section(*state.process, *selection.step));
   if (!sheet.empty()) return sheet;
-  sheet.push_back(run_section(scene));
-  if (const std::int64_t count = std::ssize(scene.process->history.steps); count > 0) {
-    sheet.push_back(step_section(*scene.process, count - 1));
+  sheet.push_back(run_section(state));
+  if (const std::int64_t count = std::ssize(state.process->history.steps); count > 0) {
+    sheet.push_back(step_section(*state.process, count - 1));
     sheet.back().kind = "Latest step";
   }
   return sheet;

@@ -32,14 +32,14 @@ struct Section {
 using Sheet = std::vector<Section>;
 
 // From the most specific part of the selection to the least; with no selection, the run.
-Sheet describe(const Scene& scene, const std::stop_token& stop);
+Sheet describe(const ViewState& state, const std::stop_token& stop);
 
-// Parts of `describe`, for a scene whose process is not null.
-void describe_span(const Scene& scene, Sheet& sheet);
-void describe_tensor(const Scene& scene, Sheet& sheet);
-void describe_parameter(const Scene& scene, Sheet& sheet);
-void describe_module(const Scene& scene, const std::stop_token& stop, Sheet& sheet);
-void describe_optimizer(const Scene& scene, Sheet& sheet);
+// Parts of `describe`, for a state whose process is not null.
+void describe_span(const ViewState& state, Sheet& sheet);
+void describe_tensor(const ViewState& state, Sheet& sheet);
+void describe_parameter(const ViewState& state, Sheet& sheet);
+void describe_module(const ViewState& state, const std::stop_token& stop, Sheet& sheet);
+void describe_optimizer(const ViewState& state, Sheet& sheet);
 
 QString tensor_text(const Catalog& catalog, TensorId tensor, SpecId spec);  // "#412 f32[64, 32]"
 void add_layout(const Catalog& catalog, SpecId id, Section& section);

@@ -77,8 +77,8 @@ std::uint64_t ModuleOutline::element_count(const std::set<ParameterId>& paramete
   return count;
 }
 
-ModuleTimes::ModuleTimes(const Scene& scene, const ModuleOutline& outline, const std::stop_token& stop)
-    : process_(*scene.process), outline_(outline), scope_(scope_of(scene)) {
+ModuleTimes::ModuleTimes(const ViewState& state, const ModuleOutline& outline, const std::stop_token& stop)
+    : process_(*state.process), outline_(outline), scope_(scope_of(state)) {
   if (!scope_.time) {
     average_detailed_steps(stop);
   } else if (scope_.recorded) {
@@ -109,7 +109,7 @@ void ModuleTimes::average_detailed_steps(const std::stop_token& stop) {
   }
   leave_out(from_ns, std::numeric_limits<std::int64_t>::max() / 2);
   divisor_ = static_cast<std::int64_t>(steps.size());
-  scope_.name = "Mean of " + counted(steps.size(), "detailed step");
+  scope_.name = "Mean of " + count_of(steps.size(), "detailed step");
   scope_.caveat.clear();
 }
 

@@ -46,7 +46,7 @@ class ModuleTimes {
     bool from_children = false;  // A container that is never called, such as ModuleList.
   };
 
-  ModuleTimes(const Scene& scene, const ModuleOutline& outline, const std::stop_token& stop);
+  ModuleTimes(const ViewState& state, const ModuleOutline& outline, const std::stop_token& stop);
 
   Entry of(ModuleId module) const;
   const Scope& scope() const { return scope_; }

@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t kSparklineSteps = 60;
 constexpr int kExpandedLevels = 2;
 
-std::vector<Column> module_columns() {
+std::vector<TableColumn> module_columns() {
   return {
       {"Module", "Its name and class. Sorting a third time restores the model's own order."},
       {"Forward", "Time in forward, submodules included.", "888.8 ms", true},
@@ -31,8 +31,8 @@ std::vector<Column> module_columns() {
 
 class ModuleRows {
  public:
-  ModuleRows(const Scene& scene, const std::stop_token& stop)
-      : scene_(scene), catalog_(scene.process->catalog), outline_(catalog_), times_(scene, outline_, stop) {
+  ModuleRows(const ViewState& state, const std::stop_token& stop)
+      : state_(state), catalog_(state.process->catalog), outline_(catalog_), times_(state, outline_, stop) {
     for (const ModuleId model : outline_.children(ModuleId::None)) {
       const ModuleTimes::Entry entry = times_.of(model);
       longest_ns_ = std::max({longest_ns_, entry.forward_ns, entry.backward_ns});
@@ -43,7 +43,7 @@ class ModuleRows {
     Table table{.caption = caption(), .offer = times_.scope().offer};
     for (const ModuleId model : outline_.children(ModuleId::None)) table.rows.push_back(module_row(model, 0));
     if (outline_.members(ModuleId::None).empty()) return table;
-    Row loose{.key = "loose", .starts_expanded = true};
+    TableRow loose{.key = "loose", .starts_expanded = true};
     loose.cells = {{.text = "Outside any module",
                     .tone = Tone::Derived,
                     .tooltip = "Parameters known only through an optimizer or the autograd graph."}};
@@ -56,8 +56,8 @@ class ModuleRows {
   QString caption() const {
     const Scope& scope = times_.scope();
     QString text = scope.name + (scope.recorded ? scope.caveat : QString(" has no module times"));
-    const bool same_step = scene_.selected_step() && !scene_.selection.range;
-    if (scene_.step && !same_step) text += QStringLiteral(" · gradients of step %1").arg(*scene_.step);
+    const bool same_step = state_.selected_step() && !state_.selection.range;
+    if (state_.step && !same_step) text += QStringLiteral(" · gradients of step %1").arg(*state_.step);
     return text;
   }
 
@@ -69,7 +69,7 @@ class ModuleRows {
     return display_text(catalog_.module_label(module.id));
   }
 
-  Row module_row(ModuleId id, int level) const {
+  TableRow module_row(ModuleId id, int level) const {
     const ModuleDefinition& module = *catalog_.module(id);
     const QString class_name = display_text(module.class_name);
     Cell name{.text = short_name(module), .tone = level == 0 ? Tone::Strong : Tone::Value};
@@ -79,9 +79,9 @@ class ModuleRows {
 
     const ModuleTimes::Entry entry = times_.of(id);
     const std::set<ParameterId> parameters = outline_.parameters_beneath(id);
-    Row row{.key = QString("module %1").arg(raw(id)),
-            .subject = {.module = id},
-            .starts_expanded = level < kExpandedLevels && !outline_.children(id).empty()};
+    TableRow row{.key = QString("module %1").arg(raw(id)),
+                 .subject = {.module = id},
+                 .starts_expanded = level < kExpandedLevels && !outline_.children(id).empty()};
     row.starts_expanded = row.starts_expanded || level == 0;
     row.cells = {name,
                  time_cell(entry, entry.forward_ns),
@@ -94,7 +94,7 @@ class ModuleRows {
     return row;
   }
 
-  void add_members(ModuleId module, Row& row) const {
+  void add_members(ModuleId module, TableRow& row) const {
     for (const auto& [id, attribute] : outline_.members(module)) {
       const ParameterDefinition& parameter = *catalog_.parameter(id);
       const QString spec = display_text(catalog_.spec_text(parameter.spec));
@@ -102,8 +102,8 @@ class ModuleRows {
       Cell name{.text = display_text(attribute), .note = spec, .tooltip = path + ' ' + spec};
       if (parameter.attributes.size() > 1) name.note.prepend("tied ");
       if (parameter.removed) mark_removed(name);
-      Row member{.key = QString("parameter %1 ").arg(raw(id)) + name.text,
-                 .subject = {.step = scene_.selection.step, .module = module, .parameter = id}};
+      TableRow member{.key = QString("parameter %1 ").arg(raw(id)) + name.text,
+                      .subject = {.step = state_.selection.step, .module = module, .parameter = id}};
       if (parameter.is_buffer) {
         member.cells = {name, {}, {}, absent_cell("buffer", "A buffer is not trained.")};
       } else {
@@ -141,15 +141,15 @@ class ModuleRows {
   }
 
   Cell norm_cell(const std::set<ParameterId>& parameters) const {
-    if (parameters.empty() || !scene_.step) return {};
-    const std::int64_t first = std::max<std::int64_t>(0, *scene_.step + 1 - kSparklineSteps);
-    std::vector<GradientSum> sums(*scene_.step + 1 - first);
-    const auto& gradients = scene_.process->history.gradients;
+    if (parameters.empty() || !state_.step) return {};
+    const std::int64_t first = std::max<std::int64_t>(0, *state_.step + 1 - kSparklineSteps);
+    std::vector<GradientSum> sums(*state_.step + 1 - first);
+    const auto& gradients = state_.process->history.gradients;
     for (const ParameterId parameter : parameters) {
       const auto log = gradients.find(parameter);
       if (log == gradients.end()) continue;
       auto sample = std::ranges::lower_bound(log->second, first, {}, &GradientSample::step);
-      for (; sample != log->second.end() && sample->step <= *scene_.step; ++sample) {
+      for (; sample != log->second.end() && sample->step <= *state_.step; ++sample) {
         sums[sample->step - first].add(*sample);
       }
     }
@@ -161,24 +161,24 @@ class ModuleRows {
                                    : Extent::of_mark(point, SeriesMarks::kNone));
     }
     if (cell.tooltip.isEmpty()) {
-      cell.tooltip = QString("Step %1. The line runs from step %2.").arg(*scene_.step).arg(first);
+      cell.tooltip = QString("Step %1. The line runs from step %2.").arg(*state_.step).arg(first);
     }
     return cell;
   }
 
-  const Scene& scene_;
+  const ViewState& state_;
   const Catalog& catalog_;
   ModuleOutline outline_;
   ModuleTimes times_;
   std::int64_t longest_ns_ = 1;
 };
 
-Table module_table(const Scene& scene, const std::stop_token& stop) {
-  if (scene.process) {
-    Table table = ModuleRows(scene, stop).table();
+Table module_table(const ViewState& state, const std::stop_token& stop) {
+  if (state.process) {
+    Table table = ModuleRows(state, stop).table();
     if (!table.rows.empty()) return table;
   }
-  return empty_table(scene, "No modules",
+  return empty_table(state, "No modules",
                      "A torch.nn.Module appears at its first call. A C++ program names its modules with "
                      "Capture::watch().");
 }

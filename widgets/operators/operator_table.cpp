@@ -17,7 +17,7 @@ constexpr std::size_t kShapeRowLimit = 200;  // Inputs of ever new lengths would
 constexpr TimeRange kAllTime{std::numeric_limits<std::int64_t>::min() / 2,
                              std::numeric_limits<std::int64_t>::max() / 2};
 
-std::vector<Column> operator_columns() {
+std::vector<TableColumn> operator_columns() {
   return {
       {"Operator", "Expand a row for its input shapes. Double-click it to find it in the timeline."},
       {"Count", "Calls in detailed steps. Nothing is extrapolated.", "8,888,888", true},
@@ -38,7 +38,7 @@ void add_to(TimeTotal& sum, const TimeTotal& part) {
   sum.self_ns += part.self_ns;
 }
 
-Row total_row(QString key, Cell name, const TimeTotal& total, const TimeTotal& largest) {
+TableRow total_row(QString key, Cell name, const TimeTotal& total, const TimeTotal& largest) {
   const auto bar = [](std::int64_t time_ns, std::int64_t of_ns) {
     Cell cell = duration_cell(time_ns);
     cell.share = of_ns > 0 ? static_cast<double>(time_ns) / static_cast<double>(of_ns) : 0;
@@ -50,10 +50,10 @@ Row total_row(QString key, Cell name, const TimeTotal& total, const TimeTotal& l
                     bar(total.self_ns, largest.self_ns), duration_cell(total.total_ns / count)}};
 }
 
-std::vector<Row> shape_rows(std::vector<ShapeTotal> shapes, const TimeTotal& largest) {
+std::vector<TableRow> shape_rows(std::vector<ShapeTotal> shapes, const TimeTotal& largest) {
   if (shapes.size() == 1 && shapes.front().inputs.empty()) return {};
   std::ranges::stable_sort(shapes, std::greater{}, [](const ShapeTotal& it) { return it.total.total_ns; });
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   TimeTotal rest;
   for (const ShapeTotal& shape : shapes) {
     if (rows.size() == kShapeRowLimit) {
@@ -66,13 +66,13 @@ std::vector<Row> shape_rows(std::vector<ShapeTotal> shapes, const TimeTotal& lar
     rows.push_back(total_row("shape " + inputs, name, shape.total, largest));
   }
   if (rest.count > 0) {
-    const Cell name{.text = counted(shapes.size() - kShapeRowLimit, "other shape"), .tone = Tone::Derived};
+    const Cell name{.text = count_of(shapes.size() - kShapeRowLimit, "other shape"), .tone = Tone::Derived};
     rows.push_back(total_row("rest", name, rest, largest));
   }
   return rows;
 }
 
-std::vector<Row> name_rows(const Catalog& catalog, std::vector<ShapeTotal> shapes) {
+std::vector<TableRow> name_rows(const Catalog& catalog, std::vector<ShapeTotal> shapes) {
   std::map<std::pair<StringId, bool>, NameTotal> names;
   TimeTotal largest;
   for (ShapeTotal& shape : shapes) {
@@ -82,7 +82,7 @@ std::vector<Row> name_rows(const Catalog& catalog, std::vector<ShapeTotal> shape
     largest.self_ns = std::max(largest.self_ns, name.total.self_ns);
     name.shapes.push_back(std::move(shape));
   }
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   for (auto& [key, totals] : names) {
     const auto [id, is_range] = key;
     const QString text = display_text(catalog.text(id));
@@ -98,15 +98,15 @@ std::vector<Row> name_rows(const Catalog& catalog, std::vector<ShapeTotal> shape
   return rows;
 }
 
-Table operator_table(const Scene& scene, const std::stop_token& stop) {
-  if (!scene.process || scene.process->totals.spans == 0) {
-    return empty_table(scene, "No operators", QString("They are recorded in detailed steps. ") + kDetailHint);
+Table operator_table(const ViewState& state, const std::stop_token& stop) {
+  if (!state.process || state.process->totals.spans == 0) {
+    return empty_table(state, "No operators", QString("They are recorded in detailed steps. ") + kDetailHint);
   }
-  const Process& process = *scene.process;
-  const Scope scope = scope_of(scene);
+  const Process& process = *state.process;
+  const Scope scope = scope_of(state);
   if (!scope.recorded) return unrecorded_table(scope);
 
-  const ModuleId module = scene.selection.module;
+  const ModuleId module = state.selection.module;
   Table table;
   table.rows =
       name_rows(process.catalog, totals_by_shape(process, scope.time.value_or(kAllTime), module, stop));
@@ -121,7 +121,7 @@ Table operator_table(const Scene& scene, const std::stop_token& stop) {
 }
 
 // Adding up a whole run is the slowest job of any view, and light steps do not change the result.
-bool same_totals(const Scene& before, const Scene& now) {
+bool same_totals(const ViewState& before, const ViewState& now) {
   if (!before.process || !now.process || now.process->totals.spans == 0) return false;
   return before.selection == now.selection && before.process->stream == now.process->stream &&
          before.process->totals.spans == now.process->totals.spans &&

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::int64_t kSparklinePoints = 60;
 
-std::vector<Column> optimizer_columns() {
+std::vector<TableColumn> optimizer_columns() {
   return {
       {"Optimizer", "Sorting a third time restores the optimizer's own order."},
       {"Value",
@@ -58,17 +58,17 @@ Cell tensor_cell(TensorId tensor) {
 
 class OptimizerRows {
  public:
-  explicit OptimizerRows(const Scene& scene)
-      : scene_(scene), process_(*scene.process), catalog_(process_.catalog) {}
+  explicit OptimizerRows(const ViewState& state)
+      : state_(state), process_(*state.process), catalog_(process_.catalog) {}
 
-  Row optimizer_row(const OptimizerDefinition& optimizer) const {
-    Row row{.key = QString::number(raw(optimizer.id)),
-            .subject = {.optimizer = optimizer.id},
-            .starts_expanded = true};
+  TableRow optimizer_row(const OptimizerDefinition& optimizer) const {
+    TableRow row{.key = QString::number(raw(optimizer.id)),
+                 .subject = {.optimizer = optimizer.id},
+                 .starts_expanded = true};
     row.cells = {{.text = optimizer_label(optimizer),
                   .tone = Tone::Strong,
                   .note = optimizer.name.empty() ? QString() : display_text(optimizer.class_name)},
-                 {.text = counted(optimizer.groups.size(), "group"), .tone = Tone::Derived}};
+                 {.text = count_of(optimizer.groups.size(), "group"), .tone = Tone::Derived}};
     for (std::uint32_t group = 0; group < optimizer.groups.size(); ++group) {
       row.children.push_back(group_row(optimizer, group));
     }
@@ -76,9 +76,9 @@ class OptimizerRows {
   }
 
  private:
-  Row group_row(const OptimizerDefinition& optimizer, std::uint32_t group) const {
+  TableRow group_row(const OptimizerDefinition& optimizer, std::uint32_t group) const {
     const Selection subject{.optimizer = optimizer.id, .group = group};
-    Row row{.key = QString::number(group), .subject = subject, .starts_expanded = true};
+    TableRow row{.key = QString::number(group), .subject = subject, .starts_expanded = true};
     row.cells = {{.text = QString("Group %1").arg(group)}};
     for (const HyperparameterKey& key : hyperparameters_of(process_, optimizer.id, group)) {
       const QString name = display_text(catalog_.text(key.name));
@@ -86,9 +86,10 @@ class OptimizerRows {
                               .cells = {{.text = name}, hyperparameter_cell(key)},
                               .subject = subject});
     }
-    Row members{.key = "parameters", .subject = subject, .starts_expanded = optimizer.groups.size() == 1};
+    TableRow members{
+        .key = "parameters", .subject = subject, .starts_expanded = optimizer.groups.size() == 1};
     members.cells = {{.text = "params"},
-                     {.text = counted(optimizer.groups[group].size(), "tensor"), .tone = Tone::Derived}};
+                     {.text = count_of(optimizer.groups[group].size(), "tensor"), .tone = Tone::Derived}};
     for (const ParameterId id : optimizer.groups[group]) {
       members.children.push_back(parameter_row(optimizer.id, id));
     }
@@ -98,7 +99,7 @@ class OptimizerRows {
 
   Cell hyperparameter_cell(const HyperparameterKey& key) const {
     const History& history = process_.history;
-    const HyperparameterValue* value = history.hyperparameter_at(key, scene_.step.value_or(0));
+    const HyperparameterValue* value = history.hyperparameter_at(key, state_.step.value_or(0));
     Cell cell = absent_cell(QStringLiteral("–"), "The group had not stepped yet.");
     if (value) {
       cell = {.text = hyperparameter_text(value->json),
@@ -116,12 +117,13 @@ class OptimizerRows {
             .rank = static_cast<double>(catalog_.element_count(spec))};
   }
 
-  Row parameter_row(OptimizerId optimizer, ParameterId id) const {
+  TableRow parameter_row(OptimizerId optimizer, ParameterId id) const {
     const ParameterDefinition* parameter = catalog_.parameter(id);
     const QString path = display_text(catalog_.parameter_path(id));
-    Row row{.key = QString::number(raw(id)), .subject = {.step = scene_.selection.step, .parameter = id}};
+    TableRow row{.key = QString::number(raw(id)),
+                 .subject = {.step = state_.selection.step, .parameter = id}};
     row.cells = {{.text = path, .tooltip = path}, parameter ? spec_cell(parameter->spec) : Cell{}, {}};
-    for (const Binding& binding : bindings_of(process_.history, id, shown_time_ns(scene_))) {
+    for (const Binding& binding : bindings_of(process_.history, id, shown_time_ns(state_))) {
       if (binding.role == BindingRole::Value) {
         row.cells.back() = tensor_cell(binding.tensor);
       } else if (binding.role == BindingRole::Gradient || binding.optimizer == optimizer) {
@@ -135,28 +137,28 @@ class OptimizerRows {
     return row;
   }
 
-  const Scene& scene_;
+  const ViewState& state_;
   const Process& process_;
   const Catalog& catalog_;
 };
 
-QString caption_of(const Scene& scene) {
-  if (!scene.step) return "Before the end of the first step";
-  const auto& steps = scene.process->history.steps;
-  const bool light = *scene.step < std::ssize(steps) && steps[*scene.step].detail == StepDetail::Light;
-  return QString("Step %1").arg(*scene.step) +
+QString caption_of(const ViewState& state) {
+  if (!state.step) return "Before the end of the first step";
+  const auto& steps = state.process->history.steps;
+  const bool light = *state.step < std::ssize(steps) && steps[*state.step].detail == StepDetail::Light;
+  return QString("Step %1").arg(*state.step) +
          (light ? QStringLiteral(" · tensors as of the last detailed step") : QString());
 }
 
-Table optimizer_table(const Scene& scene, const std::stop_token& /*stop*/) {
-  if (!scene.process || scene.process->catalog.structure->optimizers.empty()) {
-    return empty_table(scene, "No optimizers",
+Table optimizer_table(const ViewState& state, const std::stop_token& /*stop*/) {
+  if (!state.process || state.process->catalog.structure->optimizers.empty()) {
+    return empty_table(state, "No optimizers",
                        "A torch.optim.Optimizer appears when it is made. A C++ program names its optimizers "
                        "with Capture::watch().");
   }
-  Table table{.caption = caption_of(scene)};
-  const OptimizerRows rows(scene);
-  for (const auto& [id, optimizer] : scene.process->catalog.structure->optimizers) {
+  Table table{.caption = caption_of(state)};
+  const OptimizerRows rows(state);
+  for (const auto& [id, optimizer] : state.process->catalog.structure->optimizers) {
     table.rows.push_back(rows.optimizer_row(optimizer));
   }
   return table;

@@ -7,8 +7,8 @@
 
 namespace stepscope {
 
-std::int64_t shown_time_ns(const Scene& scene) {
-  const Step* step = scene.selected_step();
+std::int64_t shown_time_ns(const ViewState& state) {
+  const Step* step = state.selected_step();
   return step ? step->time.end_ns : std::numeric_limits<std::int64_t>::max();
 }
 

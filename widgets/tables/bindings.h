@@ -1,4 +1,4 @@
-// Which tensors a parameter had, and which hyperparameters a group had, at the moment that a scene shows.
+// Which tensors a parameter had, and which hyperparameters a group had, at the moment that is shown.
 #pragma once
 
 #include <QString>
@@ -11,7 +11,7 @@
 namespace stepscope {
 
 // The end of the selected step, or else the end of the recording.
-std::int64_t shown_time_ns(const Scene& scene);
+std::int64_t shown_time_ns(const ViewState& state);
 
 // Its value, its gradient and then its optimizer state, as last seen in a detailed step.
 std::vector<Binding> bindings_of(const History& history, ParameterId parameter, std::int64_t time_ns);

@@ -8,7 +8,7 @@
 
 namespace stepscope {
 
-QString counted(std::uint64_t count, const QString& noun) {
+QString count_of(std::uint64_t count, const QString& noun) {
   return display_text(count_text(count)) + ' ' + noun + (count == 1 ? "" : "s");
 }
 
@@ -51,8 +51,8 @@ Cell absent_cell(const QString& text, const QString& why) {
   return {.text = text, .tone = Tone::Absent, .tooltip = why};
 }
 
-Table empty_table(const Scene& scene, const QString& title, const QString& hint) {
-  const bool early = scene.live && (!scene.process || scene.process->history.steps.empty());
+Table empty_table(const ViewState& state, const QString& title, const QString& hint) {
+  const bool early = state.live && (!state.process || state.process->history.steps.empty());
   return {.empty_title = early ? QString("Waiting for the first step") : title, .empty_hint = hint};
 }
 

@@ -10,8 +10,8 @@
 
 namespace stepscope {
 
-QString counted(std::uint64_t count, const QString& noun);  // "1 step", "1,200 steps"
-QString tensor_id_text(TensorId tensor);                    // "#412"; empty for none.
+QString count_of(std::uint64_t count, const QString& noun);  // "1 step", "1,200 steps"
+QString tensor_id_text(TensorId tensor);                     // "#412"; empty for none.
 QString optimizer_label(const OptimizerDefinition& optimizer);
 QString hyperparameter_text(std::string_view json);  // As Python writes it: True, None, 0.001.
 
@@ -21,6 +21,6 @@ Cell value_cell(double value);
 Cell absent_cell(const QString& text, const QString& why);
 
 // No rows: "Waiting for data" while live, and otherwise `title`.
-Table empty_table(const Scene& scene, const QString& title, const QString& hint);
+Table empty_table(const ViewState& state, const QString& title, const QString& hint);
 
 }  // namespace stepscope

@@ -34,14 +34,14 @@ struct KeyedTreeModel::Node {
   }
 };
 
-KeyedTreeModel::KeyedTreeModel(std::vector<Column> columns, QObject* parent)
+KeyedTreeModel::KeyedTreeModel(std::vector<TableColumn> columns, QObject* parent)
     : QAbstractItemModel(parent), columns_(std::move(columns)), root_(std::make_unique<Node>()) {}
 
 KeyedTreeModel::~KeyedTreeModel() = default;
 
-void KeyedTreeModel::set_rows(std::vector<Row> rows) { merge(*root_, std::move(rows)); }
+void KeyedTreeModel::set_rows(std::vector<TableRow> rows) { merge(*root_, std::move(rows)); }
 
-void KeyedTreeModel::merge(Node& parent, std::vector<Row> rows) {
+void KeyedTreeModel::merge(Node& parent, std::vector<TableRow> rows) {
   QHash<QString, Node*> unclaimed;
   for (const auto& child : parent.children) {
     child->wanted_row = -1;
@@ -106,7 +106,7 @@ void KeyedTreeModel::reorder(Node& parent) {
   Q_EMIT layoutChanged({}, VerticalSortHint);
 }
 
-void KeyedTreeModel::insert_new(Node& parent, std::vector<Row>& rows, const std::vector<bool>& known) {
+void KeyedTreeModel::insert_new(Node& parent, std::vector<TableRow>& rows, const std::vector<bool>& known) {
   const int count = static_cast<int>(rows.size());
   for (int first = 0; first < count; ++first) {
     if (known[first]) continue;
@@ -122,7 +122,7 @@ void KeyedTreeModel::insert_new(Node& parent, std::vector<Row>& rows, const std:
   }
 }
 
-std::unique_ptr<KeyedTreeModel::Node> KeyedTreeModel::make_node(Node& parent, Row row) const {
+std::unique_ptr<KeyedTreeModel::Node> KeyedTreeModel::make_node(Node& parent, TableRow row) const {
   auto node = std::make_unique<Node>();
   node->key = std::move(row.key);
   node->cells = std::move(row.cells);
@@ -130,7 +130,7 @@ std::unique_ptr<KeyedTreeModel::Node> KeyedTreeModel::make_node(Node& parent, Ro
   node->subject = row.subject;
   node->expanded = row.starts_expanded;
   node->parent = &parent;
-  for (Row& child : row.children) node->children.push_back(make_node(*node, std::move(child)));
+  for (TableRow& child : row.children) node->children.push_back(make_node(*node, std::move(child)));
   node->renumber_from(0);
   return node;
 }
@@ -188,7 +188,7 @@ QVariant KeyedTreeModel::data(const QModelIndex& index, int role) const {
 
 QVariant KeyedTreeModel::headerData(int section, Qt::Orientation orientation, int role) const {
   if (orientation != Qt::Horizontal || section < 0 || section >= columnCount()) return {};
-  const Column& column = columns_[section];
+  const TableColumn& column = columns_[section];
   switch (role) {
     case Qt::DisplayRole:
       return column.title;

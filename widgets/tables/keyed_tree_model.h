@@ -13,12 +13,12 @@ namespace stepscope {
 
 class KeyedTreeModel final : public QAbstractItemModel {
  public:
-  KeyedTreeModel(std::vector<Column> columns, QObject* parent);
+  KeyedTreeModel(std::vector<TableColumn> columns, QObject* parent);
   ~KeyedTreeModel() override;
 
-  void set_rows(std::vector<Row> rows);
+  void set_rows(std::vector<TableRow> rows);
 
-  const std::vector<Column>& columns() const { return columns_; }
+  const std::vector<TableColumn>& columns() const { return columns_; }
   const Cell& cell(const QModelIndex& index) const;
   const Selection& subject(const QModelIndex& index) const;
   QModelIndex find(const std::function<bool(const Selection&)>& wanted) const;  // The first, top down.
@@ -39,13 +39,13 @@ class KeyedTreeModel final : public QAbstractItemModel {
 
   Node& node_at(const QModelIndex& index) const;
   QModelIndex index_of(const Node& node) const;
-  std::unique_ptr<Node> make_node(Node& parent, Row row) const;
-  void merge(Node& parent, std::vector<Row> rows);
+  std::unique_ptr<Node> make_node(Node& parent, TableRow row) const;
+  void merge(Node& parent, std::vector<TableRow> rows);
   void remove_unwanted(Node& parent);
   void reorder(Node& parent);
-  void insert_new(Node& parent, std::vector<Row>& rows, const std::vector<bool>& known);
+  void insert_new(Node& parent, std::vector<TableRow>& rows, const std::vector<bool>& known);
 
-  std::vector<Column> columns_;
+  std::vector<TableColumn> columns_;
   std::unique_ptr<Node> root_;
 };
 

@@ -42,11 +42,11 @@ void Refresher::refresh() {
     asked_.reset();  // It would keep a closed capture in memory.
     return;
   }
-  const Scene scene = Scene::of(session_);
-  if (asked_ && same_(*asked_, scene)) return;
-  asked_ = scene;
+  const ViewState state = ViewState::of(session_);
+  if (asked_ && same_(*asked_, state)) return;
+  asked_ = state;
   working_ = true;
-  job_.start([prepare = prepare_, scene](const std::stop_token& stop) { return prepare(scene, stop); },
+  job_.start([prepare = prepare_, state](const std::stop_token& stop) { return prepare(state, stop); },
              [this, began = steady_clock::now()](const Show& show) {
                show();
                working_ = false;

@@ -19,8 +19,8 @@ namespace stepscope {
 class Refresher final : public QObject {
  public:
   using Show = std::function<void()>;  // Runs on the GUI thread.
-  using Prepare = std::function<Show(const Scene&, const std::stop_token&)>;
-  using Same = std::function<bool(const Scene& before, const Scene& now)>;
+  using Prepare = std::function<Show(const ViewState&, const std::stop_token&)>;
+  using Same = std::function<bool(const ViewState& before, const ViewState& now)>;
 
   Refresher(Session& session, QWidget& view, Prepare prepare);
 
@@ -36,7 +36,7 @@ class Refresher final : public QObject {
   QWidget& view_;
   Prepare prepare_;
   Same same_ = std::equal_to{};
-  std::optional<Scene> asked_;
+  std::optional<ViewState> asked_;
   bool working_ = false;
   QTimer rest_;
   BackgroundJob job_;

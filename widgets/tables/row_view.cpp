@@ -205,7 +205,7 @@ void RowView::remember_expansion(const QModelIndex& index, bool expanded) {
 }
 
 int RowView::natural_width(int column) const {
-  const Column& wanted = rows_.columns()[column];
+  const TableColumn& wanted = rows_.columns()[column];
   const int cell = fontMetrics().horizontalAdvance(wanted.widest_text) + (2 * kPadding) + 2 +
                    (wanted.has_sparkline ? kSparklineWidth : 0);
   return std::max(cell, header()->fontMetrics().horizontalAdvance(wanted.title) + (3 * kPadding));

@@ -38,16 +38,16 @@ Scope scope_of_step(const Process& process, std::int64_t step) {
   return scope;
 }
 
-Scope scope_of(const Scene& scene) {
-  const Process& process = *scene.process;
-  if (const auto& range = scene.selection.range) {
+Scope scope_of(const ViewState& state) {
+  const Process& process = *state.process;
+  if (const auto& range = state.selection.range) {
     Scope scope =
         scope_of_time(process, *range, "Selected " + display_text(duration_text(range->duration_ns())));
     const auto step = process.history.step_at(range->begin_ns);
     if (!scope.recorded && step) scope.offer = offer_near(process, *step);
     return scope;
   }
-  if (scene.selected_step()) return scope_of_step(process, *scene.selection.step);
+  if (state.selected_step()) return scope_of_step(process, *state.selection.step);
   Scope scope = scope_of_time(process, process.time, "Whole run");
   scope.time.reset();
   scope.caveat.remove(", detailed parts only");

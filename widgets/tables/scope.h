@@ -18,7 +18,7 @@ struct Scope {
 };
 
 // The selected range, or else the selected step, or else everything. Needs a process.
-Scope scope_of(const Scene& scene);
+Scope scope_of(const ViewState& state);
 Scope scope_of_step(const Process& process, std::int64_t step);
 
 // Why a scope that is not `recorded` has no operators, and how to get them.

@@ -2,11 +2,11 @@
 
 namespace stepscope {
 
-Scene Scene::of(const Session& session) {
+ViewState ViewState::of(const Session& session) {
   return {session.snapshot(), session.process(), session.selection(), session.current_step(), session.live()};
 }
 
-const Step* Scene::selected_step() const {
+const Step* ViewState::selected_step() const {
   if (!process || !selection.step) return nullptr;
   const auto index = static_cast<std::size_t>(*selection.step);
   return index < process->history.steps.size() ? &process->history.steps[index] : nullptr;

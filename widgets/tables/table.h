@@ -31,10 +31,10 @@ struct Cell {
   bool operator==(const Cell&) const = default;
 };
 
-struct Row {
+struct TableRow {
   QString key;  // Unique among its siblings, and the same from one refresh to the next.
   std::vector<Cell> cells;
-  std::vector<Row> children;
+  std::vector<TableRow> children;
   Selection subject;  // What a click selects; see select_subject().
   bool starts_expanded = false;
 };
@@ -46,14 +46,14 @@ struct Offer {
 };
 
 struct Table {
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   QString caption;  // What the numbers cover.
   std::optional<Offer> offer;
   QString empty_title;  // Without rows: why,
   QString empty_hint;   // and how to get some.
 };
 
-struct Column {
+struct TableColumn {
   QString title;
   QString tooltip;
   QString widest_text;  // Sets the width. The first column takes what is left.
@@ -62,16 +62,16 @@ struct Column {
 };
 
 // Everything that a view's contents follow from.
-struct Scene {
+struct ViewState {
   SnapshotPtr snapshot;
   std::shared_ptr<const Process> process;  // Null while there is none.
   Selection selection;
   std::optional<std::int64_t> step;  // The selected one, or else the latest.
   bool live = false;
 
-  static Scene of(const Session& session);
+  static ViewState of(const Session& session);
   const Step* selected_step() const;
-  bool operator==(const Scene&) const = default;
+  bool operator==(const ViewState&) const = default;
 };
 
 // Selects the most specific thing that `subject` names; an empty one clears the selection.

@@ -18,13 +18,13 @@ constexpr int kOneLineBarWidth = 520;
 
 }  // namespace
 
-TablePanel::TablePanel(Session& session, std::vector<Column> columns, Build build, QWidget* parent)
+TablePanel::TablePanel(Session& session, std::vector<TableColumn> columns, Build build, QWidget* parent)
     : QWidget(parent),
       session_(session),
       rows_(new KeyedTreeModel(std::move(columns), this)),
       view_(new RowView(*rows_, this)),
-      refresher_(session, *this, [this, build](const Scene& scene, const std::stop_token& stop) {
-        return [this, table = std::make_shared<Table>(build(scene, stop))] { show_table(std::move(*table)); };
+      refresher_(session, *this, [this, build](const ViewState& state, const std::stop_token& stop) {
+        return [this, table = std::make_shared<Table>(build(state, stop))] { show_table(std::move(*table)); };
       }) {
   build_bar();
   auto* layout = new QVBoxLayout(this);
@@ -88,7 +88,7 @@ void TablePanel::show_table(Table table) {
   const QPersistentModelIndex selected = view_->selectionModel()->selectedRows().value(0);
   view_->setAutoScroll(false);
   view_->setRootIsDecorated(
-      std::ranges::any_of(table.rows, [](const Row& it) { return !it.children.empty(); }));
+      std::ranges::any_of(table.rows, [](const TableRow& it) { return !it.children.empty(); }));
   rows_->set_rows(std::move(table.rows));
   if (!selected.isValid()) chosen_here_.reset();
   view_->set_empty_message(table.empty_title, table.empty_hint);

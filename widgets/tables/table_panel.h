@@ -23,9 +23,9 @@ class RowView;
 
 class TablePanel : public QWidget {
  public:
-  using Build = Table (*)(const Scene&, const std::stop_token&);  // Runs off the GUI thread.
+  using Build = Table (*)(const ViewState&, const std::stop_token&);  // Runs off the GUI thread.
 
-  TablePanel(Session& session, std::vector<Column> columns, Build build, QWidget* parent);
+  TablePanel(Session& session, std::vector<TableColumn> columns, Build build, QWidget* parent);
 
  protected:
   // The row that stands for a selection made elsewhere, from find_row().

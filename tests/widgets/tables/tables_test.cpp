@@ -58,9 +58,9 @@ struct Bench {
   View view{session};
 };
 
-std::vector<Row> random_rows(std::mt19937& random, int depth) {
-  std::vector<Row> rows(random() % 7);
-  for (Row& row : rows) {
+std::vector<TableRow> random_rows(std::mt19937& random, int depth) {
+  std::vector<TableRow> rows(random() % 7);
+  for (TableRow& row : rows) {
     row.key = QString::number(random() % 9);  // Some are equal, which a damaged capture may bring about.
     row.cells = {{.text = row.key}, {.text = QString::number(random() % 3)}};
     if (depth > 0) row.children = random_rows(random, depth - 1);
@@ -68,9 +68,10 @@ std::vector<Row> random_rows(std::mt19937& random, int depth) {
   return rows;
 }
 
-QStringList lines_of(const std::vector<Row>& rows) {
+QStringList lines_of(const std::vector<TableRow>& rows) {
   QStringList lines;
-  for (const Row& row : rows) lines << row.cells[0].text + '|' + row.cells[1].text << lines_of(row.children);
+  for (const TableRow& row : rows)
+    lines << row.cells[0].text + '|' + row.cells[1].text << lines_of(row.children);
   return lines;
 }
 
@@ -105,7 +106,7 @@ class TablesTest : public QObject {
     for (int round = 0; round < 60; ++round) {
       const QPersistentModelIndex held = model.index(0, 0);
       const QString held_key = held.data().toString();
-      const std::vector<Row> wanted = random_rows(random, 1);
+      const std::vector<TableRow> wanted = random_rows(random, 1);
       model.set_rows(wanted);
       QCOMPARE(rows.all(), lines_of(wanted));
       if (held.isValid()) QCOMPARE(held.data().toString(), held_key);

@@ -1,0 +1,13 @@
+// The application's font and icons.
+#pragma once
+
+#include <QIcon>
+#include <QString>
+
+namespace stepscope {
+
+void choose_font();  // Keeps the desktop's, where it names one.
+QIcon application_icon();
+QIcon glyph_icon(const QString& name);  // From resources/icons, in the present theme's colours.
+
+}  // namespace stepscope

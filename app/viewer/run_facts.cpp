@@ -1,0 +1,68 @@
+#include "app/viewer/run_facts.h"
+
+#include <QStringList>
+
+#include <algorithm>
+
+#include "widgets/tables/cells.h"
+
+namespace stepscope {
+namespace {
+
+std::int64_t median(std::vector<std::int64_t> values) {
+  const auto middle = values.begin() + (std::ssize(values) / 2);
+  std::ranges::nth_element(values, middle);
+  if (values.size() % 2 == 1) return *middle;
+  return (*std::max_element(values.begin(), middle) + *middle) / 2;
+}
+
+void add_overhead(const History& history, RunFacts& facts) {
+  std::vector<std::int64_t> detailed_ns;
+  std::vector<std::int64_t> light_ns;
+  double total_ns = 0;
+  double gradient_pass_ns = 0;
+  for (const Step& step : history.steps) {
+    if (step.detail == StepDetail::Full) detailed_ns.push_back(step.time.duration_ns());
+    if (step.detail == StepDetail::Light) light_ns.push_back(step.time.duration_ns());
+    total_ns += static_cast<double>(step.time.duration_ns());
+    gradient_pass_ns += static_cast<double>(step.gradient_pass_ns);
+  }
+  facts.detail = count_cell(detailed_ns.size()).text + " detailed";
+  QStringList parts;
+  QStringList explanations;
+  if (gradient_pass_ns > 0 && total_ns > 0) {
+    const double percent = 100 * gradient_pass_ns / total_ns;
+    parts << QString("gradient pass %1%").arg(percent, 0, 'f', percent < 1 ? 2 : 1);
+    explanations << "Gradient pass: the share of all step time that reading the gradients took.";
+  }
+  if (!detailed_ns.empty() && !light_ns.empty()) {
+    const std::int64_t detailed = median(detailed_ns);
+    const std::int64_t light = std::max<std::int64_t>(1, median(light_ns));
+    const double ratio = static_cast<double>(detailed) / static_cast<double>(light);
+    parts << QStringLiteral("detailed step %1× light").arg(ratio, 0, 'f', 2);
+    explanations << "The median detailed step took " + duration_cell(detailed).text +
+                        ", the median light one " + duration_cell(light).text +
+                        ". Warm-up and changes of load are part of that.";
+  }
+  if (!parts.isEmpty()) facts.overhead = "Overhead: " + parts.join(", ");
+  facts.overhead_tooltip = explanations.join('\n');
+}
+
+}  // namespace
+
+RunFacts run_facts(const ViewState& state) {
+  RunFacts facts;
+  if (!state.process) return facts;
+  const History& history = state.process->history;
+  const QString steps = count_of(history.steps.size(), "step");
+  facts.step =
+      state.selected_step() ? QStringLiteral("Step %1 · ").arg(*state.selection.step) + steps : steps;
+  add_overhead(history, facts);
+  std::uint64_t dropped = 0;
+  for (const Drop& drop : history.drops) dropped += drop.spans + drop.other_records;
+  facts.dropped = count_cell(dropped).text + " dropped";
+  facts.any_dropped = dropped > 0;
+  return facts;
+}
+
+}  // namespace stepscope

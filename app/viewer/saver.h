@@ -1,0 +1,46 @@
+// Packs a capture into one file off the GUI thread.
+#pragma once
+
+#include <QObject>
+#include <QString>
+#include <QStringList>
+#include <QTimer>
+
+#include <atomic>
+#include <cstdint>
+
+#include "model/export/output_file.h"
+#include "widgets/shared/background_job.h"
+
+namespace stepscope {
+
+struct SaveResult {
+  QString path;
+  bool saved = false;
+  QString error;        // Empty when it was saved or cancelled.
+  QStringList repairs;  // Damage met in the source.
+};
+
+class Saver : public QObject {
+  Q_OBJECT
+
+ public:
+  Saver();
+
+  void save(const QString& source, const QString& path, Overwrite overwrite);
+  void cancel() { stop_.request_stop(); }  // Leaves no file.
+  bool busy() const { return timer_.isActive(); }
+
+ Q_SIGNALS:
+  void progressed(std::uint64_t bytes_done, std::uint64_t bytes_total);
+  void finished(const SaveResult& result);
+
+ private:
+  std::atomic<std::uint64_t> bytes_done_ = 0;
+  std::atomic<std::uint64_t> bytes_total_ = 0;
+  std::stop_source stop_;
+  QTimer timer_;
+  BackgroundJob job_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,111 @@
+#include "app/viewer/screenshot.h"
+
+#include <QBuffer>
+#include <QCoreApplication>
+#include <QFile>
+#include <QFileInfo>
+#include <QImage>
+#include <QThread>
+
+#include <cmath>
+
+#include "app/viewer/main_window.h"
+#include "app/viewer/workspace.h"
+#include "model/export/output_file.h"
+#include "model/format/error.h"
+#include "widgets/shared/background_job.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kSmallestSide = 100;
+constexpr int kLargestSide = 8192;
+
+[[noreturn]] void fail(const QString& message) { throw Error(message.toStdString()); }
+
+Overwrite overwrite_rule(const QString& path) {
+  if (!QFileInfo(path).isFile()) return Overwrite::Refuse;
+  QFile existing(path);
+  const QByteArray signature("\x89PNG\r\n\x1a\n");
+  if (existing.open(QIODevice::ReadOnly) && existing.read(signature.size()) == signature) {
+    return Overwrite::Replace;
+  }
+  fail(path + " exists and is not a PNG image; choose another name");
+}
+
+void pass_events() {
+  QThread::msleep(2);
+  QCoreApplication::processEvents();
+}
+
+void select_step(Session& session, std::int64_t step) {
+  const auto process = session.process();
+  const std::int64_t count = process ? std::ssize(process->history.steps) : 0;
+  if (count == 0) fail("the run has no finished step; leave out --step");
+  if (step < 0 || step >= count)
+    fail(QString("there is no step %1; choose one from 0 to %2").arg(step).arg(count - 1));
+  session.select_step(step);
+  session.reveal_selection();
+}
+
+// Painting may start a job, and a job's result may change the layout, so this repeats until all is still.
+QImage render_settled(QWidget& widget, QSize size) {
+  QImage image(size, QImage::Format_RGB32);
+  image.setDevicePixelRatio(widget.devicePixelRatio());
+  for (int still_rounds = 0; still_rounds < 2; ++still_rounds) {
+    pass_events();
+    image.fill(widget.palette().window().color());
+    widget.render(&image);
+    for (; BackgroundJob::any_busy(); pass_events()) still_rounds = -1;
+  }
+  return image;
+}
+
+}  // namespace
+
+QSize parse_size(const QString& text) {
+  const QStringList sides = text.split('x');
+  const QSize size = sides.size() == 2 ? QSize(sides[0].toInt(), sides[1].toInt()) : QSize();
+  if (std::min(size.width(), size.height()) < kSmallestSide ||
+      std::max(size.width(), size.height()) > kLargestSide) {
+    fail("'" + text +
+         QString("' is not a usable size; give WIDTHxHEIGHT, each from %1 to %2")
+             .arg(kSmallestSide)
+             .arg(kLargestSide));
+  }
+  return size;
+}
+
+void take_screenshot(const ScreenshotRequest& request) {
+  if (request.sources.isEmpty()) fail("a screenshot needs a SOURCE; name a capture or an address");
+  MainWindow window(nullptr);
+  QWidget* view = window.workspace().view(request.view);
+  if (!request.view.isEmpty() && !view) {
+    fail("there is no view '" + request.view + "'; choose one of " +
+         Workspace::view_titles().join(", ").toLower());
+  }
+  OutputFile output(QFile::encodeName(request.output_path).toStdString(),
+                    overwrite_rule(request.output_path));
+
+  window.open(request.sources, Loader::Follow::No);
+  while (window.reading()) pass_events();
+  if (!window.errors().isEmpty()) fail(window.errors().front());
+
+  // Declared after the window, so that a view taken out of it goes before the session does.
+  const std::unique_ptr<QWidget> lone_view(view);
+  if (view) view->setParent(nullptr);
+  QWidget& shown = view ? *view : window;
+  const qreal scale = shown.devicePixelRatio();
+  shown.setFixedSize(static_cast<int>(std::ceil(request.size.width() / scale)),
+                     static_cast<int>(std::ceil(request.size.height() / scale)));
+  shown.show();
+  pass_events();
+  if (request.step) select_step(window.session(), *request.step);
+
+  QBuffer png;
+  render_settled(shown, request.size).save(&png, "PNG");
+  output.write({png.data().constData(), static_cast<std::size_t>(png.size())});
+  output.commit();
+}
+
+}  // namespace stepscope

@@ -1,0 +1,149 @@
+#include "app/viewer/start_page.h"
+
+#include <QAction>
+#include <QBoxLayout>
+#include <QDir>
+#include <QFileInfo>
+#include <QLabel>
+#include <QPainter>
+#include <QPushButton>
+#include <QToolButton>
+
+#include "app/viewer/look.h"
+#include "model/format/address.h"
+#include "widgets/shared/painting.h"
+#include "widgets/shared/text.h"
+#include "widgets/shared/theme.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kColumnWidth = 520;
+
+QLabel* plain_label(const QString& text, const QString& style = {}) {
+  auto* label = new QLabel(text);
+  label->setTextFormat(Qt::PlainText);
+  if (!style.isEmpty()) label->setStyleSheet("QLabel {" + style + '}');
+  return label;
+}
+
+QLabel* quiet_label(const QString& text) {
+  QLabel* label = plain_label(text);
+  label->setForegroundRole(QPalette::PlaceholderText);
+  return label;
+}
+
+void add_heading(QBoxLayout& column, const QString& text) {
+  column.addSpacing(20);
+  column.addWidget(plain_label(text, "font-weight: 600"));
+}
+
+QLayout* title_row() {
+  auto* logo = new QLabel;
+  logo->setPixmap(application_icon().pixmap(56));
+  auto* words = new QVBoxLayout;
+  words->setSpacing(0);
+  words->addWidget(plain_label("Stepscope", "font-size: 22pt; font-weight: 600"));
+  words->addWidget(quiet_label("Watch a PyTorch training run while it runs."));
+  auto* row = new QHBoxLayout;
+  row->setSpacing(14);
+  row->addWidget(logo);
+  row->addLayout(words, 1);
+  return row;
+}
+
+QLabel* command_label(const QString& command) {
+  QLabel* label = plain_label(
+      command, "background: palette(base); border: 1px solid palette(mid); border-radius: 4px; padding: 8px");
+  label->setFont(fixed_font());
+  label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  return label;
+}
+
+}  // namespace
+
+bool is_address(const QString& source) { return looks_like_address(source.toStdString()); }
+
+QString source_name(const QString& source) {
+  QString name = is_address(source) ? source : QFileInfo(QDir(source).absolutePath()).fileName();
+  const QString ending = ".stepscope";
+  if (name.endsWith(ending) && name != ending) name.chop(ending.size());
+  return display_text(name.toStdString());
+}
+
+StartPage::StartPage(const QList<QAction*>& open_actions, QWidget* parent)
+    : QWidget(parent), recent_slot_(new QVBoxLayout) {
+  auto* content = new QWidget(this);
+  content->setFixedWidth(kColumnWidth);
+  auto* column = new QVBoxLayout(content);
+  column->setContentsMargins({});
+  column->addLayout(title_row());
+
+  add_heading(*column, "Record a run");
+  column->addWidget(command_label("stepscope run train.py"));
+  column->addWidget(quiet_label("The script needs no change. A window opens on the run as it trains."));
+
+  add_heading(*column, "Open a capture, or drop one here");
+  auto* buttons = new QHBoxLayout;
+  for (QAction* action : open_actions) {
+    auto* button = new QPushButton(action->text().remove('&'), content);
+    button->setMinimumHeight(32);
+    connect(button, &QPushButton::clicked, action, &QAction::trigger);
+    buttons->addWidget(button);
+  }
+  column->addLayout(buttons);
+  column->addLayout(recent_slot_);
+
+  auto* page = new QVBoxLayout(this);
+  page->setSizeConstraint(QLayout::SetNoConstraint);
+  page->addStretch(2);
+  page->addWidget(content, 0, Qt::AlignHCenter);
+  page->addStretch(3);
+}
+
+void StartPage::set_recent(const QStringList& sources) {
+  if (recent_) {
+    recent_->hide();
+    recent_->deleteLater();  // One of its buttons may be the caller.
+  }
+  recent_ = new QWidget(this);
+  recent_slot_->addWidget(recent_);
+  auto* list = new QVBoxLayout(recent_);
+  list->setContentsMargins({});
+  list->setSpacing(1);
+  if (!sources.isEmpty()) add_heading(*list, "Recent");
+  for (const QString& source : sources) {
+    const auto fitted = [this](const QString& text) {
+      return fontMetrics().elidedText(text, Qt::ElideMiddle, (kColumnWidth / 2) - 16);
+    };
+    auto* button = new QToolButton(recent_);
+    button->setAutoRaise(true);
+    button->setCursor(Qt::PointingHandCursor);
+    button->setStyleSheet(
+        "QToolButton { color: palette(link); border: none; padding: 3px 0; }"
+        "QToolButton:hover, QToolButton:focus { text-decoration: underline; }");
+    button->setText(fitted(source_name(source)).replace("&", "&&"));
+    button->setToolTip(tooltip_text(source));
+    connect(button, &QToolButton::clicked, this, [this, source] { Q_EMIT recent_chosen(source); });
+    auto* row = new QHBoxLayout;
+    row->addWidget(button);
+    row->addStretch();
+    if (!is_address(source))
+      row->addWidget(quiet_label(fitted(display_text(QFileInfo(source).path().toStdString()))));
+    list->addLayout(row);
+  }
+}
+
+void WaitingPage::set_message(const QString& title, const QString& hint) {
+  title_ = title;
+  hint_ = hint;
+  update();
+}
+
+void WaitingPage::paintEvent(QPaintEvent* /*event*/) {
+  QPainter painter(this);
+  painter.fillRect(rect(), theme().background);
+  paint_empty_message(painter, rect(), title_, hint_);
+}
+
+}  // namespace stepscope

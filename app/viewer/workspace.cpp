@@ -1,0 +1,159 @@
+#include "app/viewer/workspace.h"
+
+#include <QBoxLayout>
+#include <QDockWidget>
+#include <QShowEvent>
+#include <QTabWidget>
+
+#include <algorithm>
+
+#include "widgets/autograd/autograd_log.h"
+#include "widgets/gradients/gradient_panel.h"
+#include "widgets/inspector/inspector.h"
+#include "widgets/modules/module_tree.h"
+#include "widgets/operators/operator_table.h"
+#include "widgets/optimizers/optimizer_tree.h"
+#include "widgets/steps/step_strip.h"
+#include "widgets/timeline/timeline_view.h"
+
+namespace stepscope {
+namespace {
+
+constexpr int kLayoutVersion = 1;  // Raise it when a view is added, so that old layouts are set aside.
+
+}  // namespace
+
+QStringList Workspace::view_titles() {
+  return {"Steps", "Modules", "Optimizers", "Timeline", "Gradients", "Operators", "Autograd", "Inspector"};
+}
+
+Workspace::Workspace(Session& session, QWidget* parent)
+    : QMainWindow(parent), timeline_(new TimelineView(session, this)) {
+  setWindowFlags(Qt::Widget);
+  setDockOptions(AllowNestedDocks | AllowTabbedDocks | GroupedDragging);
+  setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::North);
+  setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
+  setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
+  timeline_->setObjectName("timeline");
+  setCentralWidget(timeline_);
+
+  auto* operators = new OperatorTable(session);
+  connect(operators, &OperatorTable::search_requested, timeline_, &TimelineView::find_next);
+  add_dock("Steps", new StepStrip(session));
+  add_dock("Modules", new ModuleTree(session));
+  add_dock("Optimizers", new OptimizerTree(session));
+  add_dock("Gradients", new GradientPanel(session));
+  add_dock("Operators", operators);
+  add_dock("Autograd", new AutogradLog(session));
+  add_dock("Inspector", new Inspector(session));
+}
+
+void Workspace::add_dock(const QString& title, QWidget* content) {
+  auto* added = new QDockWidget(title, this);
+  added->setObjectName(title + " dock");
+  content->setObjectName(title.toLower());
+
+  // Qt moves a dock behind a tab off the screen without hiding it, and its view would go on working.
+  auto* holder = new QWidget(added);
+  auto* layout = new QVBoxLayout(holder);
+  layout->setContentsMargins({});
+  layout->addWidget(content);
+  QSizePolicy policy = content->sizePolicy();
+  policy.setRetainSizeWhenHidden(true);
+  content->setSizePolicy(policy);
+  added->setWidget(holder);
+  connect(added, &QDockWidget::visibilityChanged, content, &QWidget::setVisible);
+
+  const auto update = [this] { update_title_bars(); };
+  connect(added, &QDockWidget::dockLocationChanged, this, update, Qt::QueuedConnection);
+  connect(added, &QDockWidget::topLevelChanged, this, update, Qt::QueuedConnection);
+  connect(added, &QDockWidget::visibilityChanged, this, update, Qt::QueuedConnection);
+  addDockWidget(Qt::BottomDockWidgetArea, added);
+  docks_ << added;
+}
+
+QWidget* Workspace::view(const QString& title) const {
+  return view_titles().contains(title, Qt::CaseInsensitive) ? findChild<QWidget*>(title.toLower()) : nullptr;
+}
+
+QDockWidget* Workspace::dock(const QString& title) const {
+  const auto found = std::ranges::find(docks_, title, &QDockWidget::windowTitle);
+  return found == docks_.end() ? nullptr : *found;
+}
+
+void Workspace::bring_up(const QString& title) {
+  if (QDockWidget* holder = dock(title)) {
+    holder->show();
+    holder->raise();
+  }
+  view(title)->setFocus(Qt::ShortcutFocusReason);
+}
+
+// A tab already names its dock, and the step strip needs no name along the top.
+void Workspace::update_title_bars() {
+  for (QDockWidget* each : std::as_const(docks_)) {
+    const bool on_top = each == dock("Steps") && dockWidgetArea(each) == Qt::TopDockWidgetArea;
+    const bool tabbed =
+        std::ranges::any_of(tabifiedDockWidgets(each), [](auto* it) { return !it->isHidden(); });
+    const bool bare = !each->isFloating() && (on_top || tabbed);
+    QWidget* before = each->titleBarWidget();
+    if (bare == (before != nullptr)) continue;
+    each->setTitleBarWidget(bare ? new QWidget(each) : nullptr);
+    delete before;
+  }
+}
+
+void Workspace::arrange_by_default() {
+  const auto place = [this](Qt::DockWidgetArea area, const QStringList& titles) {
+    for (const QString& title : titles) {
+      dock(title)->setFloating(false);
+      addDockWidget(area, dock(title));
+      if (title != titles.front()) tabifyDockWidget(dock(titles.front()), dock(title));
+      dock(title)->show();
+    }
+    dock(titles.front())->raise();
+  };
+  place(Qt::TopDockWidgetArea, {"Steps"});
+  place(Qt::LeftDockWidgetArea, {"Modules", "Optimizers"});
+  place(Qt::BottomDockWidgetArea, {"Gradients", "Operators", "Autograd"});
+  place(Qt::RightDockWidgetArea, {"Inspector"});
+  update_title_bars();
+  resizeDocks({dock("Modules"), dock("Inspector")},
+              {std::min(width() * 29 / 100, 560), std::min(width() * 20 / 100, 380)}, Qt::Horizontal);
+  resizeDocks({dock("Steps"), dock("Gradients")}, {std::min(height() * 15 / 100, 140), height() * 38 / 100},
+              Qt::Vertical);
+}
+
+void Workspace::apply_layout() {
+  laid_out_ = true;
+  if (!restoreState(std::exchange(waiting_layout_, {}), kLayoutVersion)) arrange_by_default();
+  update_title_bars();
+}
+
+QByteArray Workspace::saved_layout() const { return laid_out_ ? saveState(kLayoutVersion) : waiting_layout_; }
+
+void Workspace::restore_layout(const QByteArray& layout) {
+  waiting_layout_ = layout;
+  laid_out_ = false;
+  if (isVisible()) apply_layout();
+}
+
+void Workspace::reset_layout() { restore_layout({}); }
+
+void Workspace::showEvent(QShowEvent* event) {
+  QMainWindow::showEvent(event);
+  if (!laid_out_) apply_layout();
+}
+
+// Floating docks are windows of their own, which would otherwise stay over the start page.
+void Workspace::hideEvent(QHideEvent* event) {
+  QMainWindow::hideEvent(event);
+  if (event->spontaneous() || !laid_out_ || std::ranges::none_of(docks_, &QDockWidget::isFloating)) return;
+  waiting_layout_ = saveState(kLayoutVersion);
+  laid_out_ = false;
+  for (QDockWidget* each : std::as_const(docks_)) {
+    if (each->isFloating()) each->hide();
+  }
+}
+
+}  // namespace stepscope
