@@ -19,7 +19,9 @@ constexpr StreamId kStream{1};
 // Reads every log and lane, so that a write to any of them shows.
 std::uint64_t digest(const Snapshot& snapshot) {
   std::uint64_t sum = 0;
-  const auto mix = [&](auto value) { sum = (sum * 1'000'003) + std::hash<decltype(value)>()(value); };
+  const auto mix = [&]<typename Value>(const Value& value) {
+    sum = (sum * 1'000'003) + std::hash<Value>()(value);
+  };
   for (const auto& process : snapshot.processes) {
     for (const Step& step : process->history.steps) mix(step.time.end_ns);
     for (const std::string& text : process->catalog.strings) mix(text);
@@ -57,14 +59,16 @@ TEST(Store, SnapshotsStayAsTheyWereWhileTheWriterGoesOn) {
   SyntheticRun run({.detailed_steps = 1000});
   std::mutex mutex;
   SnapshotPtr latest = store.snapshot();
+  const auto take_latest = [&] {
+    const std::scoped_lock lock(mutex);
+    return latest;
+  };
   std::atomic<bool> done = false;
   std::vector<std::pair<SnapshotPtr, std::uint64_t>> seen;
   std::jthread reader([&] {
     for (bool last = false; !last;) {
       last = done;
-      std::unique_lock lock(mutex);
-      const SnapshotPtr snapshot = latest;
-      lock.unlock();
+      const SnapshotPtr snapshot = take_latest();
       if (seen.empty() || seen.back().first != snapshot) seen.emplace_back(snapshot, digest(*snapshot));
     }
   });
