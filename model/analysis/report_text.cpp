@@ -211,7 +211,7 @@ class ProcessText {
 
   std::string gradients() const {
     Table largest("Largest finite gradient norms", {"largest", "at step", "latest", "parameter"});
-    Table non_finite("Gradients with NaN or Inf", {"first step", "steps", "parameter"});
+    Table non_finite("Gradients with NaN or Inf", {"first step", "steps", "skipped", "parameter"});
     std::uint64_t unreadable = 0;
     for (const auto& [id, name] : inventory_.parameters) {
       const auto found = history_.gradients.find(id);
@@ -226,17 +226,19 @@ class ProcessText {
     return text;
   }
 
-  static void add_gradient_rows(const std::string& name, const AppendLog<GradientSample, 64>& samples,
-                                Table& largest, Table& non_finite) {
+  void add_gradient_rows(const std::string& name, const AppendLog<GradientSample, 64>& samples,
+                         Table& largest, Table& non_finite) const {
     std::optional<LoggedValue> peak;
     double latest = 0;
     std::int64_t first_bad_step = 0;
     std::uint64_t bad_steps = 0;
+    std::uint64_t skipped_steps = 0;  // GradScaler overflows on purpose, and then leaves the weights alone.
     for (const GradientSample& sample : samples) {
       if (sample.state != GradientState::Measured) continue;
       latest = sample.statistics.norm();
       if (!std::isfinite(latest)) {
         if (bad_steps++ == 0) first_bad_step = sample.step;
+        if (history_.steps[sample.step].skipped) ++skipped_steps;
       } else if (!peak || latest > peak->value) {
         peak = {sample.step, latest};
       }
@@ -245,8 +247,9 @@ class ProcessText {
       largest.add(peak->value,
                   {value_text(peak->value), std::to_string(peak->step), value_text(latest), name});
     if (bad_steps > 0) {
-      non_finite.add(-static_cast<double>(first_bad_step),
-                     {std::to_string(first_bad_step), count_text(bad_steps), name});
+      non_finite.add(
+          -static_cast<double>(first_bad_step),
+          {std::to_string(first_bad_step), count_text(bad_steps), count_text(skipped_steps), name});
     }
   }
 
