@@ -22,6 +22,7 @@ inline constexpr std::size_t kMaxPayloadBytes = std::size_t{64} << 20;
 
 // Stored in captures: append only.
 enum class FrameKind : std::uint16_t {
+  None = 0,
   Definitions = 1,
   Summary = 2,
   Detail = 3,

@@ -13,8 +13,8 @@
 #include "model/format/messages.h"
 
 namespace zmq {
-class context_t;
-class socket_t;
+class context_t;  // NOLINT(readability-identifier-naming): cppzmq's name.
+class socket_t;   // NOLINT(readability-identifier-naming): cppzmq's name.
 }  // namespace zmq
 
 namespace stepscope {
