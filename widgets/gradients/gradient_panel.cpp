@@ -182,9 +182,12 @@ void GradientPanel::paint_lines(QPainter& painter) const {
 
   const auto pick = pointer_ ? pick_gradient(*plot_, *pointer_) : std::nullopt;
   if (pick && plot_->scale) {
-    paint_series_line(painter, axis(), plot_->buckets, plot_->lines[pick->line].extents,
-                      [this](double norm) { return plot_->scale->y_of(norm); },
-                      {theme().selection, 1.6, false});
+    const PlotLine& line = plot_->lines[pick->line];
+    const auto emphasis = plot_->request.emphasised.find(line.parameter);
+    const QColor plain = pick->on_total ? theme().text : theme().muted_text;
+    const QColor colour = emphasis == plot_->request.emphasised.end() ? plain : emphasis->second;
+    paint_series_line(painter, axis(), plot_->buckets, line.extents,
+                      [this](double norm) { return plot_->scale->y_of(norm); }, {colour, 2.2, false});
   }
   if (pick) {
     painter.setRenderHint(QPainter::Antialiasing);

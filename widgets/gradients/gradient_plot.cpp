@@ -3,6 +3,7 @@
 #include <QPainter>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "widgets/shared/painting.h"
@@ -72,8 +73,11 @@ LineStyle style_of(const PlotRequest& request, ParameterId parameter) {
   if (emphasis != request.emphasised.end()) return {with_alpha(emphasis->second, 0.85F), 1.4};
   // Qt has a fast path for lines of one device pixel.
   const QColor faint = blend(request.colours->background, request.colours->muted_text,
-                             request.emphasised.empty() ? 0.7F : 0.45F);
-  return {with_alpha(faint, request.pixel_ratio > 1 ? 0.9F : 0.65F), 1 / request.pixel_ratio, false};
+                             request.emphasised.empty() ? 0.7F : 0.4F);
+  // The more lines, the fainter each, so that their density shows.
+  const auto count = static_cast<double>(request.process->history.gradients.size());
+  const double alpha = std::clamp(2.4 / std::sqrt(count), 0.3, 0.9) * std::sqrt(request.pixel_ratio);
+  return {with_alpha(faint, static_cast<float>(std::min(1.0, alpha))), 1 / request.pixel_ratio, false};
 }
 
 void paint_image(GradientPlot& plot, std::stop_token stop) {

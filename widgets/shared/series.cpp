@@ -5,11 +5,6 @@
 #include <ranges>
 
 namespace stepscope {
-namespace {
-
-constexpr std::size_t kFanOut = 16;
-
-}  // namespace
 
 Extent Extent::of_mark(std::int64_t step, std::uint8_t mark) {
   return {.minimum_step = step, .maximum_step = step, .non_finite_step = step, .marks = mark};

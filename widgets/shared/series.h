@@ -56,6 +56,8 @@ struct StepBuckets {
 // appended, and a query the logarithm of the length.
 class Series {
  public:
+  static constexpr std::size_t kFanOut = 16;
+
   // `read(entry, index)` gives the Extent of one entry, with its step in `minimum_step`.
   template <typename Log, typename Read>
   void update(const Log& log, Read read) {

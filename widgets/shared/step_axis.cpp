@@ -35,7 +35,10 @@ void StepAxis::set_step_count(std::int64_t count) {
 }
 
 StepBuckets StepAxis::buckets() const {
-  const auto width = static_cast<std::int64_t>(std::ceil(span_ / width_px_));
+  auto width = static_cast<std::int64_t>(std::ceil(span_ / width_px_));
+  // Whole nodes of a series' tree spare reading its points.
+  constexpr std::int64_t kNode = Series::kFanOut;
+  if (width > 2 * kNode) width = (width + kNode - 1) / kNode * kNode;
   const std::int64_t begin = std::max<std::int64_t>(0, static_cast<std::int64_t>(first_) - 1) / width * width;
   const std::int64_t end = std::min(count_, static_cast<std::int64_t>(std::ceil(last())) + 1);
   return {begin, width, std::max<std::int64_t>(0, (end - begin + width - 1) / width)};

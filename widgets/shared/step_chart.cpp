@@ -112,7 +112,8 @@ void StepChart::paint_selected_step(QPainter& painter) const {
 }
 
 void StepChart::resizeEvent(QResizeEvent* /*event*/) {
-  axis_.set_pixels(plot_area().left(), plot_area().width());
+  constexpr int kInsetPx = 2;  // So that a spike at either end is not cut.
+  axis_.set_pixels(plot_area().left() + kInsetPx, plot_area().width() - (2 * kInsetPx));
   refresh();
 }
 

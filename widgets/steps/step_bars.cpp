@@ -13,7 +13,7 @@
 namespace stepscope {
 namespace {
 
-constexpr double kOutlierFactor = 2.5;  // Of the ninth decile.
+constexpr double kOutlierFactor = 2;  // Of the ninth decile.
 
 bool is_non_finite(const std::optional<double>& value) { return value && !std::isfinite(*value); }
 
@@ -92,7 +92,7 @@ void StepBars::paint_detail_marks(QPainter& painter, const QRect& area) const {
   }
 }
 
-void StepBars::paint_alarms(QPainter& painter, const QRect& area) const {
+void StepBars::paint_alarms(QPainter& painter, const QRect& area, int skipped_top) const {
   for (std::int64_t bucket = 0; bucket < buckets.count; ++bucket) {
     const QRectF full = column(painter, bucket, area);
     const double width = std::max(3.0, full.width());
@@ -101,7 +101,8 @@ void StepBars::paint_alarms(QPainter& painter, const QRect& area) const {
       painter.fillRect(full, with_alpha(theme().non_finite, full.width() < 3 ? 0.35F : 0.14F));
       painter.fillRect(cap, theme().non_finite);
     }
-    if (durations[bucket].has(SeriesMarks::kSkipped)) painter.fillRect(cap.translated(0, 5), theme().warning);
+    if (durations[bucket].has(SeriesMarks::kSkipped))
+      painter.fillRect(cap.translated(0, skipped_top - cap.top()), theme().warning);
   }
 }
 

@@ -30,7 +30,7 @@ struct StepBars {
   // A bar of several steps shows the slowest, paler above the height of the fastest.
   void paint_bars(QPainter& painter, const QRect& area, std::int64_t scale_ns) const;
   void paint_detail_marks(QPainter& painter, const QRect& area) const;
-  void paint_alarms(QPainter& painter, const QRect& area) const;
+  void paint_alarms(QPainter& painter, const QRect& area, int skipped_top) const;
 
  private:
   QRectF column(const QPainter& painter, std::int64_t bucket, const QRect& area) const;

@@ -295,7 +295,7 @@ void StepStrip::paintEvent(QPaintEvent* /*event*/) {
   paint_scale_label(painter, Qt::LeftEdge, area.bottom() - 3, QStringLiteral("0"), theme().muted_text);
   paint_visible_range(painter);
   painter.setClipRect(plot);
-  bars.paint_alarms(painter, plot);
+  bars.paint_alarms(painter, plot, std::max(plot.top() + 5, area.top() - 5));
   bars.paint_bars(painter, area, scale_ns);
   bars.paint_detail_marks(painter, QRect(plot.left(), area.bottom() + 2, plot.width(), kDetailMarksPx - 2));
   if (hovered_step_) {

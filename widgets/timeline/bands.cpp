@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
+#include <vector>
 
 #include "widgets/shared/painting.h"
 #include "widgets/shared/step_axis.h"
@@ -34,6 +34,16 @@ void paint_fitting_text(QPainter& painter, const QRectF& area, std::initializer_
 
 void paint_block(QPainter& painter, const QRectF& area, const QColor& colour) {
   painter.fillRect(snapped(painter, area.adjusted(0, 0, area.width() > 4 ? -1 : 0, 0)), colour);
+}
+
+void fill_runs(QPainter& painter, const std::vector<QRect>& runs, const QBrush& brush) {
+  if (runs.empty()) return;
+  QRegion region;
+  for (const QRect& run : runs) region += run;
+  painter.save();
+  painter.setClipRegion(region, Qt::IntersectClip);
+  painter.fillRect(region.boundingRect(), brush);
+  painter.restore();
 }
 
 QColor phase_fill(Phase phase) { return blend(theme().phase(phase), theme().background, 0.15F); }
@@ -115,23 +125,27 @@ void paint_coverage(QPainter& painter, const TimeAxis& axis, const Process& proc
                                   TimeRange{process.time.end_ns, kAllTime.end_ns}}) {
     painter.fillRect(axis.area_of(outside, top, height), theme().window);
   }
-  // Thousands of parts may share a pixel, so each kind is painted once a pixel.
-  std::map<Availability, double> painted_to_x;
+  // Thousands of parts may be in view, and a patterned fill is slow to begin, so each kind has just one.
+  std::map<Availability, std::vector<QRect>> runs;
   for (const Coverage& part : process.coverage(axis.view)) {
-    if (part.availability == Availability::Ready) continue;
-    QRectF area = snapped(painter, axis.area_of(part.time, top, height));
-    double& reached_x = painted_to_x[part.availability];
-    if (area.right() <= reached_x) continue;
-    area.setLeft(std::max(area.left(), std::exchange(reached_x, area.right())));
-    if (part.availability == Availability::NotRecorded) {
-      paint_hatching(painter, area, theme().hatching);
-    } else if (part.availability == Availability::Loading) {
-      painter.fillRect(area, QBrush(with_alpha(theme().selection, 0.35F), Qt::Dense6Pattern));
+    const QRectF exact = axis.area_of(part.time, top, height);
+    const QRect area(qRound(exact.left()), top, std::max(1, qRound(exact.right()) - qRound(exact.left())),
+                     height);
+    std::vector<QRect>& same = runs[part.availability];
+    if (!same.empty() && area.left() <= same.back().right() + 1) {
+      same.back() |= area;
     } else {
-      painter.fillRect(area, with_alpha(theme().error, area.width() < 3 ? 0.6F : 0.08F));
-      paint_hatching(painter, area, with_alpha(theme().error, 0.5F));
+      same.push_back(area);
     }
   }
+  for (const QRect& area : runs[Availability::Dropped]) {
+    painter.fillRect(area, with_alpha(theme().error, area.width() < 3 ? 0.6F : 0.08F));
+  }
+  fill_runs(painter, runs[Availability::NotRecorded], QBrush(theme().hatching, Qt::BDiagPattern));
+  fill_runs(painter, runs[Availability::Loading],
+            QBrush(with_alpha(theme().selection, 0.35F), Qt::Dense6Pattern));
+  fill_runs(painter, runs[Availability::Dropped],
+            QBrush(with_alpha(theme().error, 0.5F), Qt::DiagCrossPattern));
 }
 
 void paint_coverage_labels(QPainter& painter, const TimeAxis& axis, const Process& process, int top,

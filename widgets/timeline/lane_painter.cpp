@@ -15,9 +15,10 @@ namespace {
 
 constexpr double kMinLabelledPx = 26;
 constexpr int kLabelInsetPx = 3;
+constexpr std::string_view kPathDigits = ".0123456789";
 constexpr double kMinMarkPx = 3;
 constexpr float kDimmedAlpha = 0.22F;
-constexpr double kSparseAlpha = 0.6;  // Of a pixel whose spans fill almost none of it.
+constexpr double kSparseAlpha = 0.72;  // Of a pixel whose spans fill almost none of it.
 
 // The same in every run, unlike qHash.
 std::uint32_t stable_hash(std::string_view text) {
@@ -30,6 +31,11 @@ std::string_view without_prefixes(std::string_view name) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   return name;
+}
+
+// "mlp.0" of "blocks.2.mlp.0".
+std::string_view last_named_part(std::string_view path) {
+  return path.substr(path.rfind('.', path.find_last_not_of(kPathDigits)) + 1);
 }
 
 QRectF at_least(QRectF area, double width) {
@@ -53,15 +59,15 @@ const LanePainter::Look& LanePainter::look_of(const LaneCell& cell) {
   if (!is_new) return entry->second;
 
   const std::string name = process_.span_name({.kind = cell.kind, .name = cell.name, .module = cell.module});
-  std::string_view short_name = without_prefixes(name);
-  std::string_view family = short_name;
-  if (const ModuleDefinition* module = is_module ? process_.catalog.module(cell.module) : nullptr) {
-    family = module->class_name;
-    const std::string_view leaf = short_name.substr(short_name.rfind('.') + 1);
-    if (leaf.find_first_not_of("0123456789") != std::string_view::npos) short_name = leaf;
-  }
+  const ModuleDefinition* module = is_module ? process_.catalog.module(cell.module) : nullptr;
+  const std::string_view family = module ? module->class_name : without_prefixes(name);
   entry->second = {theme().span(cell.kind, stable_hash(family)).rgb(), display_text(name),
-                   display_text(short_name)};
+                   display_text(module ? last_named_part(name) : family)};
+  // The members of a Sequential have only numbers.
+  if (module && name.find_first_not_of(kPathDigits) == std::string::npos) {
+    entry->second.name += u' ' + display_text(family);
+    entry->second.short_name = entry->second.name;
+  }
   return entry->second;
 }
 

@@ -4,6 +4,7 @@
 #include <QPainterPath>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "model/analysis/span_queries.h"
@@ -31,24 +32,38 @@ void outline(QPainter& painter, const Scene& scene, const SpanHit& hit, const QP
   painter.restore();
 }
 
-void paint_arrow(QPainter& painter, QPointF from, QPointF to) {
-  const double sag = std::clamp(std::abs(to.x() - from.x()) / 6, 14.0, 44.0);
-  const QPointF last_control(std::lerp(to.x(), from.x(), 0.12), to.y() + sag);
-  QPainterPath path(from);
-  path.cubicTo({std::lerp(from.x(), to.x(), 0.12), from.y() + sag}, last_control, to);
+struct ArrowEnd {
+  QPointF point;
+  bool in_view = false;
+};
+
+// An arrow meets a span from below, and leaves the view level, so that it seems to point at no other span.
+ArrowEnd arrow_end(const Scene& scene, StreamId stream, const Span& span) {
+  const QRectF area = scene.area_of(stream, span);
+  const QRectF bounds = scene.lanes_area();
+  const bool in_view = scene.axis.view.touches({span.begin_ns, span.end_ns});
+  const double y = in_view ? std::min(area.bottom(), bounds.bottom())
+                           : std::min(area.bottom() + (2.5 * scene.metrics.lane_height),
+                                      bounds.bottom() - scene.metrics.lane_height);
+  return {{area.center().x(), std::max(bounds.top(), y)}, in_view};
+}
+
+void paint_arrow(QPainter& painter, const ArrowEnd& from, const ArrowEnd& to) {
+  const double sag = std::clamp(std::abs(to.point.x() - from.point.x()) / 6, 14.0, 44.0);
+  const auto control = [&](const ArrowEnd& own, const ArrowEnd& other) {
+    return QPointF(std::lerp(own.point.x(), other.point.x(), own.in_view ? 0.12 : 0.9),
+                   own.point.y() + (own.in_view ? sag : 0));
+  };
+  QPainterPath path(from.point);
+  path.cubicTo(control(from, to), control(to, from), to.point);
   painter.save();
   painter.setRenderHint(QPainter::Antialiasing);
   painter.strokePath(path, QPen(with_alpha(theme().background, 0.8F), 3.5));
   painter.strokePath(path, QPen(theme().selection, 1.5));
   painter.restore();
-  const QLineF heading = QLineF(last_control, to).unitVector();
-  paint_arrow_head(painter, to, QPointF(heading.dx(), heading.dy()) * 7, theme().selection);
-}
-
-QPointF anchor_of(const Scene& scene, StreamId stream, const Span& span) {
-  const QRectF area = scene.area_of(stream, span);
-  const QRectF bounds = scene.lanes_area();
-  return {area.center().x(), std::max(bounds.top(), std::min(area.bottom(), bounds.bottom()))};
+  const QPointF heading = to.point - control(to, from);
+  const double length = std::hypot(heading.x(), heading.y());
+  if (length > 0) paint_arrow_head(painter, to.point, heading * 7 / length, theme().selection);
 }
 
 QString span_tooltip(const Scene& scene, const SpanHit& hit) {
@@ -98,8 +113,8 @@ void paint_selected_span(QPainter& painter, const Scene& scene) {
   painter.setClipRect(scene.lanes_area());
   for (const Span& other : linked | std::views::take(kMaxArrows)) {
     if (!view.touches(hull({span.begin_ns, span.end_ns}, {other.begin_ns, other.end_ns}))) continue;
-    const QPointF here = anchor_of(scene, process.stream, span);
-    const QPointF there = anchor_of(scene, process.stream, other);
+    const ArrowEnd here = arrow_end(scene, process.stream, span);
+    const ArrowEnd there = arrow_end(scene, process.stream, other);
     outline(painter, scene, {&process, {other}}, QPen(theme().selection, 1.2));
     paint_arrow(painter, span.forward ? there : here, span.forward ? here : there);
   }
@@ -108,26 +123,24 @@ void paint_selected_span(QPainter& painter, const Scene& scene) {
       !view.touches({linked.front().begin_ns, linked.front().end_ns})) {
     const QString text =
         QStringLiteral("%1  ·  J jumps there").arg(display_text(process.span_name(linked.front())));
-    const QPointF edge =
-        anchor_of(scene, process.stream, linked.front()) + QPointF(0, scene.metrics.lane_height * 1.5);
-    paint_badge(painter, badge_area(painter, text, edge, scene.lanes_area().adjusted(3, 3, -14, -3)), text,
+    const QPointF edge = arrow_end(scene, process.stream, linked.front()).point;
+    paint_badge(painter, badge_area(painter, text, edge, scene.lanes_area().adjusted(18, 3, -18, -3)), text,
                 theme().selection, theme().background);
   }
   painter.setClipping(false);
 }
 
-void paint_selected_range(QPainter& painter, const Scene& scene, TimeRange range) {
-  if (!range.touches(scene.axis.view)) return;
+void paint_selected_range(QPainter& painter, const Scene& scene) {
+  const QRectF badge = scene.range_badge_area(painter);
+  if (badge.isNull()) return;
+  const TimeRange range = *scene.range;
   const QRectF area = scene.axis.area_of(range, 0, scene.size.height());
   painter.fillRect(area, with_alpha(theme().selection, 0.12F));
   for (const std::int64_t edge_ns : {range.begin_ns, range.end_ns}) {
     if (!scene.axis.view.contains(edge_ns)) continue;
     painter.fillRect(QRectF(std::floor(scene.axis.x_of(edge_ns)), 0, 1, area.height()), theme().selection);
   }
-  const QRectF ruler(scene.axis.left_px, 0, scene.axis.width_px, scene.metrics.ruler_height - 1);
-  const QString text = duration_label(range.duration_ns());
-  paint_badge(painter, badge_area(painter, text, {area.center().x(), ruler.center().y()}, ruler), text,
-              theme().selection, theme().background);
+  paint_badge(painter, badge, duration_label(range.duration_ns()), theme().selection, theme().background);
 }
 
 void paint_notice(QPainter& painter, const Scene& scene, const QString& text) {

@@ -10,7 +10,7 @@ namespace stepscope {
 void paint_hovered_span(QPainter& painter, const Scene& scene, const SpanHit& hit);
 // With arrows from forward to backward. An end outside the view is named at the edge.
 void paint_selected_span(QPainter& painter, const Scene& scene);
-void paint_selected_range(QPainter& painter, const Scene& scene, TimeRange range);
+void paint_selected_range(QPainter& painter, const Scene& scene);
 void paint_notice(QPainter& painter, const Scene& scene, const QString& text);
 
 QString scene_tooltip(const Scene& scene, QPoint point);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "widgets/shared/painting.h"
+#include "widgets/shared/step_text.h"
 #include "widgets/shared/theme.h"
 #include "widgets/timeline/bands.h"
 #include "widgets/timeline/lane_painter.h"
@@ -28,6 +29,13 @@ SceneMetrics::SceneMetrics() {
 QRectF Scene::area_of(StreamId stream, const Span& span) const {
   const Row* row = rows.of_lane(stream, lane_of(span));
   return row ? axis.area_of({span.begin_ns, span.end_ns}, top_of(*row), row->height - 1) : QRectF();
+}
+
+QRectF Scene::range_badge_area(const QPainter& painter) const {
+  if (!range || !range->touches(axis.view)) return {};
+  const QRectF ruler(axis.left_px, 0, axis.width_px, metrics.ruler_height - 1);
+  return badge_area(painter, duration_label(range->duration_ns()),
+                    axis.area_of(*range, 0, ruler.height()).center(), ruler);
 }
 
 const Row* Scene::row_at(QPoint point) const {
@@ -75,7 +83,8 @@ void Scene::paint_ruler(QPainter& painter) const {
     const double x = std::floor(axis.x_of(tick.time_ns));
     painter.fillRect(QRectF(x, metrics.rows_top(), 1, size.height()), theme().grid);
     const QRectF label(x + 4, 0, painter.fontMetrics().horizontalAdvance(tick.label) + 1, height - 1);
-    const bool has_room = x >= free_x && label.right() <= size.width();
+    const bool has_room =
+        x >= free_x && label.right() <= size.width() && !label.intersects(range_badge_area(painter));
     const int mark_top = has_room ? 5 : height - 4;
     painter.fillRect(QRectF(x, mark_top, 1, height - mark_top), theme().border);
     if (!has_room) continue;

@@ -37,6 +37,7 @@ struct Scene {
   TimeAxis axis;
   QSize size;
   int scroll_px = 0;
+  std::optional<TimeRange> range;  // Selected, or being dragged out.
 
   QRect rows_area() const {
     return {0, metrics.rows_top(), size.width(), size.height() - metrics.rows_top()};
@@ -44,6 +45,8 @@ struct Scene {
   QRect lanes_area() const { return rows_area().adjusted(metrics.gutter_width, 0, 0, 0); }
   int top_of(const Row& row) const { return metrics.rows_top() + row.top - scroll_px; }
   QRectF area_of(StreamId stream, const Span& span) const;  // Cut to the view's time; null without a row.
+
+  QRectF range_badge_area(const QPainter& painter) const;  // In the ruler; null without a range in view.
 
   const Row* row_at(QPoint point) const;
   std::optional<GroupKey> group_at(QPoint point) const;

@@ -52,7 +52,8 @@ TimelineView::TimelineView(Session& session, QWidget* parent)
 Scene TimelineView::scene() const {
   const TimeAxis axis{camera_.view(), static_cast<double>(metrics_.gutter_width),
                       std::max(1.0, static_cast<double>(width() - metrics_.gutter_width))};
-  return {session_, rows_, annotations_, metrics_, axis, size(), scroll_bar_->value()};
+  const auto range = drag_ && drag_->range ? drag_->range : session_.selection().range;
+  return {session_, rows_, annotations_, metrics_, axis, size(), scroll_bar_->value(), range};
 }
 
 void TimelineView::take_snapshot() {
@@ -229,8 +230,7 @@ void TimelineView::paintEvent(QPaintEvent* /*event*/) {
   if (const auto hit = pointer_ ? frame.span_at(*pointer_) : std::nullopt)
     paint_hovered_span(painter, frame, *hit);
   paint_selected_span(painter, frame);
-  if (const auto range = drag_ && drag_->range ? drag_->range : session_.selection().range)
-    paint_selected_range(painter, frame, *range);
+  paint_selected_range(painter, frame);
   if (const QString text = notice(); !text.isEmpty()) paint_notice(painter, frame, text);
 }
 

@@ -139,6 +139,20 @@ class TimelineViewTest : public QObject {
     QVERIFY(eventually([&] { return hull(at.shown(), at.session.snapshot()->time) == at.shown(); }));
   }
 
+  void following_rolls_with_work_between_steps() {
+    Process process = *synthetic_snapshot(3)->processes.front();
+    process.time.end_ns += 60'000'000'000;
+    Camera camera;
+    camera.set_bounds(process.time);
+    camera.follow(process);
+    QCOMPARE(camera.followed_step(), 2);
+    const Span validation{
+        .id = SpanId{1}, .begin_ns = process.time.end_ns - 900, .end_ns = process.time.end_ns};
+    process.lanes.begin()->second.insert({{validation}});
+    camera.follow(process);
+    QVERIFY(camera.view().contains(validation.begin_ns));
+  }
+
   void the_ruler_and_shift_drag_select_a_range() {
     Fixture at;
     at.feed.add_steps(4);
