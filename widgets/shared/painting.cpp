@@ -33,10 +33,6 @@ void paint_empty_message(QPainter& painter, const QRect& area, const QString& re
   painter.restore();
 }
 
-void paint_hatching(QPainter& painter, const QRectF& area, const QColor& colour) {
-  painter.fillRect(area, QBrush(colour, Qt::BDiagPattern));
-}
-
 QRectF badge_area(const QPainter& painter, const QString& text, QPointF centre, const QRectF& bounds) {
   const QFontMetrics metrics = painter.fontMetrics();
   const double width = std::min<double>(metrics.horizontalAdvance(text) + 12, bounds.width());

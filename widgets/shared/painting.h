@@ -12,9 +12,6 @@ namespace stepscope {
 // Centres why a view is empty, with how to fill it underneath. Both are plain text. Paints no background.
 void paint_empty_message(QPainter& painter, const QRect& area, const QString& reason, const QString& remedy);
 
-// Diagonal lines: nothing is known here.
-void paint_hatching(QPainter& painter, const QRectF& area, const QColor& colour);
-
 // A one-line label on a rounded plate, centred on a point but kept within the bounds.
 QRectF badge_area(const QPainter& painter, const QString& text, QPointF centre, const QRectF& bounds);
 void paint_badge(QPainter& painter, const QRectF& area, const QString& text, const QColor& fill,

@@ -21,9 +21,7 @@ constexpr float kDimmedAlpha = 0.22F;
 constexpr double kSparseAlpha = 0.72;  // Of a pixel whose spans fill almost none of it.
 
 // The same in every run, unlike qHash.
-std::uint32_t stable_hash(std::string_view text) {
-  return qChecksum(QByteArrayView(text.data(), std::ssize(text))) * 40503U;
-}
+std::uint32_t stable_hash(std::string_view text) { return qChecksum(QByteArrayView(text)) * 40503U; }
 
 std::string_view without_prefixes(std::string_view name) {
   for (const std::string_view prefix :
@@ -78,16 +76,19 @@ bool LanePainter::is_dimmed(const LaneCell& cell) const {
 QImage LanePainter::pixel_row() {
   const int width = static_cast<int>(std::ceil(axis_.width_px * pixel_ratio_));
   const auto column_of = [&](std::int64_t time_ns) {
-    return static_cast<int>(
-        std::clamp<double>(std::round((axis_.x_of(time_ns) - axis_.left_px) * pixel_ratio_), -2, width + 2));
+    return std::clamp<double>((axis_.x_of(time_ns) - axis_.left_px) * pixel_ratio_, -4, width + 4);
   };
   QImage row(width, 1, QImage::Format_ARGB32);
   row.fill(Qt::transparent);
   auto* pixels = reinterpret_cast<QRgb*>(row.bits());
   for (const LaneCell& cell : cells_) {
-    const int begin = column_of(cell.time.begin_ns);
-    int end = std::max(begin + 1, column_of(cell.time.end_ns));
-    if (end - begin > 3) --end;  // Parts it from the next.
+    // A narrow cell colours every pixel that it touches, so that only idle pixels stay blank. A wide one
+    // leaves a pixel to part it from the next.
+    const double left = column_of(cell.time.begin_ns);
+    const double right = column_of(cell.time.end_ns);
+    const bool wide = right - left > 4;
+    const int begin = static_cast<int>(wide ? std::round(left) : std::floor(left));
+    const int end = std::max(begin + 1, static_cast<int>(wide ? std::round(right) - 1 : std::ceil(right)));
     const double busy =
         std::min(1.0, static_cast<double>(cell.busy_ns) * pixel_ratio_ / axis_.ns_per_px() / (end - begin));
     const double alpha = std::lerp(kSparseAlpha, 1.0, busy) * (is_dimmed(cell) ? kDimmedAlpha : 1);

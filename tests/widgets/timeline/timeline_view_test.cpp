@@ -274,6 +274,33 @@ class TimelineViewTest : public QObject {
     QVERIFY(pixels_of(at.view, theme().non_finite, at.view.rect()) > 0);
   }
 
+  void no_sequence_of_input_loses_the_run_from_view() {
+    Fixture at({.ranks = 2, .detail_every = 3});
+    at.session.set_live(true);
+    at.feed.add_steps(1);
+    std::mt19937 random(11);
+    const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+    const auto point = [&] { return QPoint(1 + below(at.view.width() - 1), below(at.view.height())); };
+    const std::vector<std::function<void()>> actions{
+        [&] { at.feed.add_steps(1); },
+        [&] { click_at(at.view, point()); },
+        [&] { QTest::mouseDClick(&at.view, Qt::LeftButton, {}, point()); },
+        [&] { drag(at.view, point(), point()); },
+        [&] { turn_wheel(at.view, point(), below(61) - 30); },
+        [&] { QTest::keyClick(&at.view, "wsadfj0"[below(7)]); },
+        [&] { at.session.set_following(true); },
+        [&] { at.session.go_back(); },
+        [&] { at.view.resize(260 + below(600), 130 + below(300)); }};
+    for (int round = 0; round < 400; ++round) {
+      actions[random() % actions.size()]();
+      QCoreApplication::processEvents();
+      const TimeRange run = at.session.snapshot()->time;
+      const std::int64_t margin_ns = run.duration_ns() / 40;
+      QVERIFY(at.shown().duration_ns() > 0);
+      QVERIFY(at.shown().touches({run.begin_ns - margin_ns, run.end_ns + margin_ns}));
+    }
+  }
+
   void markup_in_a_name_has_no_effect() {
     Fixture at;
     at.feed.edit_definitions = [](Definitions& definitions) {
