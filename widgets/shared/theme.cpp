@@ -103,6 +103,8 @@ QString style_sheet_of(const Theme& colours) {
     QTreeView, QTableView, QListView, QTextBrowser { border: none; }
     QHeaderView::section { color: %2; background: %4; border: none; border-bottom: 1px solid %5;
                            padding: 3px 6px; }
+    QLineEdit { background: %4; border: 1px solid %5; border-radius: 3px; padding: 2px; }
+    QLineEdit:focus { border-color: %6; }
     QTabWidget::pane { border: none; }
     QTabBar { qproperty-drawBase: 0; }
     QTabBar::tab { color: %2; background: transparent; border: none; border-bottom: 2px solid transparent;
