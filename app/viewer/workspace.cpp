@@ -2,6 +2,7 @@
 
 #include <QBoxLayout>
 #include <QDockWidget>
+#include <QLabel>
 #include <QShowEvent>
 #include <QTabWidget>
 
@@ -20,6 +21,17 @@ namespace stepscope {
 namespace {
 
 constexpr int kLayoutVersion = 1;  // Raise it when a view is added, so that old layouts are set aside.
+
+// As tall as a row of tabs. The dock is dragged by it.
+QWidget* make_title_bar(QDockWidget& dock) {
+  auto* bar = new QWidget(&dock);
+  auto* title = new QLabel(dock.windowTitle(), bar);
+  title->setContentsMargins(10, 5, 10, 7);
+  auto* layout = new QVBoxLayout(bar);
+  layout->setContentsMargins({});
+  layout->addWidget(title);
+  return bar;
+}
 
 }  // namespace
 
@@ -95,11 +107,13 @@ void Workspace::update_title_bars() {
     const bool on_top = each == dock("Steps") && dockWidgetArea(each) == Qt::TopDockWidgetArea;
     const bool tabbed =
         std::ranges::any_of(tabifiedDockWidgets(each), [](auto* it) { return !it->isHidden(); });
-    const bool bare = !each->isFloating() && (on_top || tabbed);
-    QWidget* before = each->titleBarWidget();
-    if (bare == (before != nullptr)) continue;
-    each->setTitleBarWidget(bare ? new QWidget(each) : nullptr);
-    delete before;
+    if (each->isFloating()) {
+      const std::unique_ptr<QWidget> before(each->titleBarWidget());
+      if (before) each->setTitleBarWidget(nullptr);
+      continue;
+    }
+    if (!each->titleBarWidget()) each->setTitleBarWidget(make_title_bar(*each));
+    each->titleBarWidget()->findChild<QLabel*>()->setVisible(!on_top && !tabbed);
   }
 }
 
@@ -119,8 +133,8 @@ void Workspace::arrange_by_default() {
   place(Qt::RightDockWidgetArea, {"Inspector"});
   update_title_bars();
   resizeDocks({dock("Modules"), dock("Inspector")},
-              {std::min(width() * 29 / 100, 560), std::min(width() * 20 / 100, 380)}, Qt::Horizontal);
-  resizeDocks({dock("Steps"), dock("Gradients")}, {std::min(height() * 15 / 100, 140), height() * 38 / 100},
+              {std::min(width() * 32 / 100, 580), std::min(width() * 20 / 100, 380)}, Qt::Horizontal);
+  resizeDocks({dock("Steps"), dock("Gradients")}, {std::min(height() * 15 / 100, 140), height() * 37 / 100},
               Qt::Vertical);
 }
 

@@ -23,7 +23,8 @@ void add_phases(const Step& step, Section& section) {
   const auto add = [&](const QString& name, std::int64_t time_ns) {
     if (time_ns <= 0 || duration_ns <= 0) return;
     const double percent = 100.0 * static_cast<double>(time_ns) / static_cast<double>(duration_ns);
-    section.add(name, duration_cell(time_ns).text + QString(" (%1%)").arg(percent, 0, 'f', 1));
+    section.add(name.front().toUpper() + name.mid(1),
+                duration_cell(time_ns).text + QString(" (%1%)").arg(percent, 0, 'f', 1));
   };
   std::int64_t other_ns = duration_ns;
   for (const Phase phase : kPhases) {
@@ -35,7 +36,7 @@ void add_phases(const Step& step, Section& section) {
 
 Section step_section(const Process& process, std::int64_t number) {
   const Step& step = process.history.steps[number];
-  Section section{"Step", QString::number(number)};
+  Section section{"Selected", QString("Step %1").arg(number)};
   if (step.skipped) section.add("Skipped", "by GradScaler", Tone::Strong);
   section.add("Duration", duration_cell(step.time.duration_ns()));
   add_phases(step, section);
@@ -121,7 +122,7 @@ Sheet describe(const ViewState& state, const std::stop_token& stop) {
   sheet.push_back(run_section(state));
   if (const std::int64_t count = std::ssize(state.process->history.steps); count > 0) {
     sheet.push_back(step_section(*state.process, count - 1));
-    sheet.back().kind = "Latest step";
+    sheet.back().kind = "Latest";
   }
   return sheet;
 }

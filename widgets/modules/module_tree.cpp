@@ -23,10 +23,23 @@ std::vector<TableColumn> module_columns() {
                "this one.")
            .arg(kSparklineSteps),
        "8.888e-08", true, true},
-      {"Parameters", "Elements in all parameters beneath the row. A tied weight counts once.", "888,888,888",
-       true},
+      {"Params", "Elements in all parameters beneath the row. A tied weight counts once.", "888.8M", true},
       {"Calls", "Calls of forward.", "88.88", true},
   };
+}
+
+// "9,216", "11.7M": short enough for a narrow dock, with the exact count in the tooltip.
+Cell size_cell(std::uint64_t elements) {
+  Cell cell = count_cell(elements);
+  cell.tooltip = count_of(elements, "element");
+  if (elements < 100'000) return cell;
+  auto scaled = static_cast<double>(elements);
+  for (const char unit : {'k', 'M', 'B', 'T'}) {
+    scaled /= 1000;
+    cell.text = QString::number(scaled, 'f', 1) + unit;
+    if (scaled < 999.95) break;
+  }
+  return cell;
 }
 
 class ModuleRows {
@@ -79,15 +92,15 @@ class ModuleRows {
 
     const ModuleTimes::Entry entry = times_.of(id);
     const std::set<ParameterId> parameters = outline_.parameters_beneath(id);
-    TableRow row{.key = QString("module %1").arg(raw(id)),
-                 .subject = {.module = id},
-                 .starts_expanded = level < kExpandedLevels && !outline_.children(id).empty()};
-    row.starts_expanded = row.starts_expanded || level == 0;
+    TableRow row{
+        .key = QString("module %1").arg(raw(id)),
+        .subject = {.module = id},
+        .starts_expanded = level == 0 || (level < kExpandedLevels && !outline_.children(id).empty())};
     row.cells = {name,
                  time_cell(entry, entry.forward_ns),
                  time_cell(entry, entry.backward_ns),
                  norm_cell(parameters),
-                 parameters.empty() ? Cell{} : count_cell(outline_.element_count(parameters)),
+                 parameters.empty() ? Cell{} : size_cell(outline_.element_count(parameters)),
                  calls_cell(entry)};
     add_members(id, row);
     for (const ModuleId child : outline_.children(id)) row.children.push_back(module_row(child, level + 1));
@@ -107,7 +120,7 @@ class ModuleRows {
       if (parameter.is_buffer) {
         member.cells = {name, {}, {}, absent_cell("buffer", "A buffer is not trained.")};
       } else {
-        member.cells = {name, {}, {}, norm_cell({id}), count_cell(catalog_.element_count(parameter.spec))};
+        member.cells = {name, {}, {}, norm_cell({id}), size_cell(catalog_.element_count(parameter.spec))};
       }
       row.children.push_back(std::move(member));
     }

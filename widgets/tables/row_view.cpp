@@ -69,7 +69,7 @@ namespace {
 
 constexpr int kPadding = 4;
 constexpr int kSparklineWidth = 34;
-constexpr int kNarrowestNameCharacters = 20;
+constexpr int kNarrowestNameCharacters = 18;
 
 QColor colour_of(Tone tone) {
   if (tone == Tone::NonFinite) return theme().non_finite;
@@ -93,9 +93,9 @@ class CellPainter final : public QStyledItemDelegate {
       painter->fillRect(option.rect, option.palette.highlight());
     QRect area = option.rect.adjusted(kPadding, 0, -kPadding, 0);
     if (cell.share > 0) {
-      const double width = std::max(1.0, cell.share * area.width());
-      painter->fillRect(QRectF(area.right() + 1 - width, area.bottom() - 2, width, 2),
-                        with_alpha(theme().series(0), 0.55F));
+      QRectF bar = QRectF(area).adjusted(-2, 2, 2, -2);
+      bar.setLeft(bar.right() - (cell.share * bar.width()));
+      painter->fillRect(bar, with_alpha(theme().series(0), 0.14F));
     }
     if (!cell.sparkline.empty()) {
       paint_course(*painter, QRectF(area.left(), area.top() + 4, kSparklineWidth, area.height() - 8), cell);

@@ -26,7 +26,7 @@ struct Cell {
   std::optional<double> rank;     // What a numeric column sorts by; never NaN. Rows without one come last.
   QString note;                   // Quieter text after `text`.
   QString tooltip;                // Plain text.
-  double share = 0;               // From 0 to 1, drawn as a bar under the text.
+  double share = 0;               // From 0 to 1, drawn as a bar behind the text.
   std::vector<Extent> sparkline;  // One for each step from 0, or for each run of steps.
   bool operator==(const Cell&) const = default;
 };
