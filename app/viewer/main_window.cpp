@@ -6,6 +6,7 @@
 #include <QFileInfo>
 #include <QMessageBox>
 #include <QMimeData>
+#include <QScreen>
 #include <QStackedWidget>
 #include <QStatusBar>
 
@@ -61,7 +62,12 @@ MainWindow::MainWindow(QSettings* settings) : preferences_(settings) {
   connect(&saver_, &Saver::progressed, save_progress_, &ProgressItem::show_progress);
   connect(&saver_, &Saver::finished, this, &MainWindow::on_saved);
 
-  if (!restoreGeometry(preferences_.geometry())) resize(kFirstSize);
+  if (!restoreGeometry(preferences_.geometry())) {
+    const QSize room = screen()->availableSize();
+    resize(kFirstSize.expandedTo(room * 0.8));
+    if (settings && (room.width() <= width() || room.height() <= height()))
+      setWindowState(Qt::WindowMaximized);
+  }
   workspace_->restore_layout(preferences_.layout());
   show_recent();
   show_page();
@@ -123,7 +129,7 @@ void MainWindow::on_opening_changed() {
   if (!has_data && (status.state == LoadState::Failed || status.state == LoadState::Cancelled)) {
     opening_.reset();
     show_error(status.errors);
-  } else if (has_data || status.state != LoadState::Loading) {
+  } else if (has_data || status.state == LoadState::Live || status.state == LoadState::Finished) {
     run_ = std::move(opening_);
     run_->disconnect(this);
     connect(run_.get(), &Loader::changed, this, &MainWindow::on_run_changed);
@@ -189,7 +195,10 @@ void MainWindow::show_page() {
   } else if (!loader) {
     pages_->setCurrentWidget(start_page_);
   } else {
-    if (loader->status().live()) {
+    if (loader->status().state == LoadState::Stalled) {
+      waiting_page_->set_message("The run does not answer",
+                                 "It may be stopped, as in a debugger. Still trying.");
+    } else if (loader->status().live()) {
       waiting_page_->set_message("Waiting for the run", "It appears here once the script uses PyTorch.");
     } else if (loader->status().reading()) {
       waiting_page_->set_message("Opening " + run_name(*loader), {});
@@ -210,7 +219,7 @@ void MainWindow::show_page() {
 
 void MainWindow::show_loading() {
   const Loader* loader = opening_ ? opening_.get() : run_.get();
-  if (loader && loader->status().state == LoadState::Loading) {
+  if (opening_ || (loader && loader->status().state == LoadState::Loading)) {
     load_progress_->show_progress(loader->status().bytes_done, loader->status().bytes_total);
   } else {
     load_progress_->hide();

@@ -9,6 +9,8 @@
 namespace stepscope {
 namespace {
 
+constexpr std::size_t kEnoughSamples = 3;
+
 std::int64_t median(std::vector<std::int64_t> values) {
   const auto middle = values.begin() + (std::ssize(values) / 2);
   std::ranges::nth_element(values, middle);
@@ -18,11 +20,13 @@ std::int64_t median(std::vector<std::int64_t> values) {
 
 void add_overhead(const History& history, RunFacts& facts) {
   std::vector<std::int64_t> detailed_ns;
+  std::vector<std::int64_t> sampled_ns;  // Detailed steps that lie among light ones.
   std::vector<std::int64_t> light_ns;
   double total_ns = 0;
   double gradient_pass_ns = 0;
   for (const Step& step : history.steps) {
     if (step.detail == StepDetail::Full) detailed_ns.push_back(step.time.duration_ns());
+    if (step.detail == StepDetail::Full && !light_ns.empty()) sampled_ns.push_back(step.time.duration_ns());
     if (step.detail == StepDetail::Light) light_ns.push_back(step.time.duration_ns());
     total_ns += static_cast<double>(step.time.duration_ns());
     gradient_pass_ns += static_cast<double>(step.gradient_pass_ns);
@@ -36,13 +40,16 @@ void add_overhead(const History& history, RunFacts& facts) {
     explanations << "Gradient pass: the share of all step time that reading the gradients took.";
   }
   if (!detailed_ns.empty() && !light_ns.empty()) {
-    const std::int64_t detailed = median(detailed_ns);
+    // The opening steps ran at another time than the light ones, so they serve only until there are better.
+    const bool interleaved = sampled_ns.size() >= kEnoughSamples;
+    const std::int64_t detailed = median(interleaved ? sampled_ns : detailed_ns);
     const std::int64_t light = std::max<std::int64_t>(1, median(light_ns));
     const double ratio = static_cast<double>(detailed) / static_cast<double>(light);
     parts << QStringLiteral("detailed step %1× light").arg(ratio, 0, 'f', 2);
     explanations << "The median detailed step took " + duration_cell(detailed).text +
                         ", the median light one " + duration_cell(light).text +
-                        ". Warm-up and changes of load are part of that.";
+                        (interleaved ? ", over the part of the run where they alternate."
+                                     : ". Warm-up and changes of load are part of that.");
   }
   if (!parts.isEmpty()) facts.overhead = "Overhead: " + parts.join(", ");
   facts.overhead_tooltip = explanations.join('\n');

@@ -100,6 +100,8 @@ void take_screenshot(const ScreenshotRequest& request) {
                      static_cast<int>(std::ceil(request.size.height() / scale)));
   shown.show();
   pass_events();
+  if (QWidget* focused = shown.focusWidget())
+    focused->clearFocus();  // Its frame would look like a selection.
   if (request.step) select_step(window.session(), *request.step);
 
   QBuffer png;

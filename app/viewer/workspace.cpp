@@ -5,6 +5,7 @@
 #include <QLabel>
 #include <QShowEvent>
 #include <QTabWidget>
+#include <QToolButton>
 
 #include <algorithm>
 
@@ -22,15 +23,28 @@ namespace {
 
 constexpr int kLayoutVersion = 1;  // Raise it when a view is added, so that old layouts are set aside.
 
-// As tall as a row of tabs. The dock is dragged by it.
+// As tall as a row of tabs. Only its contents are ever hidden: replacing the bar would break a drag.
 QWidget* make_title_bar(QDockWidget& dock) {
   auto* bar = new QWidget(&dock);
-  auto* title = new QLabel(dock.windowTitle(), bar);
-  title->setContentsMargins(10, 5, 10, 7);
+  auto* contents = new QWidget(bar);
+  auto* close = new QToolButton(contents);
+  close->setText(QStringLiteral("×"));
+  close->setToolTip("Hide. The View menu brings it back.");
+  close->setAutoRaise(true);
+  close->setFixedSize(20, 20);
+  QObject::connect(close, &QToolButton::clicked, &dock, &QWidget::close);
+  auto* row = new QHBoxLayout(contents);
+  row->setContentsMargins(10, 3, 4, 3);
+  row->addWidget(new QLabel(dock.windowTitle(), contents), 1);
+  row->addWidget(close);
   auto* layout = new QVBoxLayout(bar);
   layout->setContentsMargins({});
-  layout->addWidget(title);
+  layout->addWidget(contents);
   return bar;
+}
+
+void show_title(const QDockWidget& dock, bool shown) {
+  dock.titleBarWidget()->findChild<QWidget*>()->setVisible(shown);
 }
 
 }  // namespace
@@ -63,10 +77,11 @@ Workspace::Workspace(Session& session, QWidget* parent)
 void Workspace::add_dock(const QString& title, QWidget* content) {
   auto* added = new QDockWidget(title, this);
   added->setObjectName(title + " dock");
+  added->setTitleBarWidget(make_title_bar(*added));
   content->setObjectName(title.toLower());
 
   // Qt moves a dock behind a tab off the screen without hiding it, and its view would go on working.
-  auto* holder = new QWidget(added);
+  auto* holder = new QFrame(added);
   auto* layout = new QVBoxLayout(holder);
   layout->setContentsMargins({});
   layout->addWidget(content);
@@ -107,13 +122,9 @@ void Workspace::update_title_bars() {
     const bool on_top = each == dock("Steps") && dockWidgetArea(each) == Qt::TopDockWidgetArea;
     const bool tabbed =
         std::ranges::any_of(tabifiedDockWidgets(each), [](auto* it) { return !it->isHidden(); });
-    if (each->isFloating()) {
-      const std::unique_ptr<QWidget> before(each->titleBarWidget());
-      if (before) each->setTitleBarWidget(nullptr);
-      continue;
-    }
-    if (!each->titleBarWidget()) each->setTitleBarWidget(make_title_bar(*each));
-    each->titleBarWidget()->findChild<QLabel*>()->setVisible(!on_top && !tabbed);
+    show_title(*each, each->isFloating() || (!on_top && !tabbed));
+    static_cast<QFrame*>(each->widget())
+        ->setFrameShape(each->isFloating() ? QFrame::StyledPanel : QFrame::NoFrame);
   }
 }
 
@@ -140,6 +151,8 @@ void Workspace::arrange_by_default() {
 
 void Workspace::apply_layout() {
   laid_out_ = true;
+  for (const QDockWidget* each : std::as_const(docks_))
+    show_title(*each, false);  // Or they would add to the saved sizes.
   if (!restoreState(std::exchange(waiting_layout_, {}), kLayoutVersion)) arrange_by_default();
   update_title_bars();
 }

@@ -19,16 +19,28 @@ std::vector<TableColumn> autograd_columns() {
   };
 }
 
+// Outputs are scanned on the operators that a node calls, not on the node.
+bool yields_non_finite(const Process& process, const Span& node) {
+  const auto lane =
+      process.lanes.find({node.thread, Track::Operators, static_cast<std::uint16_t>(node.depth + 1)});
+  bool found = false;
+  if (lane == process.lanes.end()) return found;
+  lane->second.for_each({node.begin_ns, node.end_ns}, [&](const SpanView& inner) {
+    found = (inner.span.flags & SpanFlags::kNonFiniteOutput) != 0;
+    return !found;
+  });
+  return found;
+}
+
 TableRow node_row(const Process& process, const SpanView& node, std::size_t position,
                   std::int64_t longest_ns) {
   const Catalog& catalog = process.catalog;
   const Span& span = node.span;
   const QString line = display_text(autograd_line(catalog, node));
   Cell name{.text = line, .tooltip = line};
-  const auto non_finite = [](const TensorUse& use) { return (use.flags & TensorUse::kNonFinite) != 0; };
-  if ((span.flags & SpanFlags::kNonFiniteOutput) != 0 || std::ranges::any_of(node.inputs, non_finite)) {
+  if (yields_non_finite(process, span)) {
     name.tone = Tone::NonFinite;
-    name.tooltip += "\nNaN or Inf passed through this node.";
+    name.tooltip += "\nAn operator in this node put out NaN or Inf.";
   }
   QString owner;
   if (span.parameter != ParameterId::None) {

@@ -124,7 +124,7 @@ void describe_module(const ViewState& state, const std::stop_token& stop, Sheet&
     section.add("Forward", duration_cell(entry.forward_ns));
     if (entry.backward_ns > 0) section.add("Backward", duration_cell(entry.backward_ns));
     if (!entry.from_children) section.add("Calls", QString::number(entry.calls, 'g', 9));
-    section.add({},
+    section.add("Times cover",
                 times.scope().name + times.scope().caveat + (entry.from_children ? ", sum of children" : ""),
                 Tone::Derived);
   }
@@ -148,7 +148,7 @@ void describe_optimizer(const ViewState& state, Sheet& sheet) {
   if (found == optimizers.end()) return;
   const OptimizerDefinition& optimizer = found->second;
   Section section{"Optimizer", optimizer_label(optimizer)};
-  if (!optimizer.name.empty()) section.add("Class", display_text(optimizer.class_name));
+
   if (const auto group = state.selection.group; group && *group < optimizer.groups.size()) {
     section.title += QString(", group %1").arg(*group);
     for (const HyperparameterKey& key : hyperparameters_of(process, optimizer.id, *group)) {

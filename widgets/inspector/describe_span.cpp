@@ -136,7 +136,7 @@ void describe_span(const ViewState& state, Sheet& sheet) {
   add_flags(span, section);
   section.add("Duration", duration_cell(span.duration_ns()));
   section.add("Self", duration_cell(span.self_ns));
-  section.add("Began at", duration_cell(span.begin_ns - state.snapshot->time.begin_ns));
+  section.add("Began at", moment_text(state, span.begin_ns));
   if (const auto thread = catalog.structure->threads.find(span.thread);
       thread != catalog.structure->threads.end()) {
     section.add("Thread", display_text(thread->second.name) + QString(" (%1)").arg(thread->second.system_id));

@@ -61,7 +61,7 @@ Section range_section(const ViewState& state, const std::stop_token& stop) {
   const History& history = state.process->history;
   Section section{"Selected range", duration_cell(range.duration_ns()).text};
   for (const auto& [label, time_ns] : {std::pair("From", range.begin_ns), {"To", range.end_ns}}) {
-    section.add(label, duration_cell(time_ns - state.snapshot->time.begin_ns));
+    section.add(label, moment_text(state, time_ns));
     if (const auto step = history.step_at(time_ns)) {
       section.link({}, QString("in step %1").arg(*step), {.step = step});
     }
@@ -98,6 +98,10 @@ Section run_section(const ViewState& state) {
 }
 
 }  // namespace
+
+QString moment_text(const ViewState& state, std::int64_t time_ns) {
+  return QString::number(static_cast<double>(time_ns - state.snapshot->time.begin_ns) / 1e9, 'f', 6) + " s";
+}
 
 void Section::add(const QString& label, const QString& text, Tone tone) {
   if (!text.isEmpty()) facts.push_back({label, text, tone});

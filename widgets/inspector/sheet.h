@@ -42,6 +42,7 @@ void describe_module(const ViewState& state, const std::stop_token& stop, Sheet&
 void describe_optimizer(const ViewState& state, Sheet& sheet);
 
 QString tensor_text(const Catalog& catalog, TensorId tensor, SpecId spec);  // "#412 f32[64, 32]"
+QString moment_text(const ViewState& state, std::int64_t time_ns);  // From the start, to the microsecond.
 void add_layout(const Catalog& catalog, SpecId id, Section& section);
 
 }  // namespace stepscope

@@ -10,7 +10,7 @@
 namespace stepscope {
 namespace {
 
-constexpr std::int64_t kSparklineSteps = 60;
+constexpr std::int64_t kSparklineSteps = 30;
 constexpr int kExpandedLevels = 2;
 
 std::vector<TableColumn> module_columns() {

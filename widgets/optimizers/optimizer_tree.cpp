@@ -65,9 +65,7 @@ class OptimizerRows {
     TableRow row{.key = QString::number(raw(optimizer.id)),
                  .subject = {.optimizer = optimizer.id},
                  .starts_expanded = true};
-    row.cells = {{.text = optimizer_label(optimizer),
-                  .tone = Tone::Strong,
-                  .note = optimizer.name.empty() ? QString() : display_text(optimizer.class_name)},
+    row.cells = {{.text = optimizer_label(optimizer), .tone = Tone::Strong},
                  {.text = count_of(optimizer.groups.size(), "group"), .tone = Tone::Derived}};
     for (std::uint32_t group = 0; group < optimizer.groups.size(); ++group) {
       row.children.push_back(group_row(optimizer, group));

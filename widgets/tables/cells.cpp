@@ -17,7 +17,7 @@ QString tensor_id_text(TensorId tensor) {
 }
 
 QString optimizer_label(const OptimizerDefinition& optimizer) {
-  return display_text(optimizer.name.empty() ? optimizer.class_name : optimizer.name);
+  return display_text(optimizer.class_name + (optimizer.name.empty() ? "" : " (" + optimizer.name + ')'));
 }
 
 QString hyperparameter_text(std::string_view json) {
@@ -28,7 +28,7 @@ QString hyperparameter_text(std::string_view json) {
   if (!text.startsWith('[')) {
     bool is_number = false;
     const double number = text.toDouble(&is_number);
-    return is_number && text.contains('.') ? QString::number(number, 'g', 6) : text;
+    return is_number && (text.contains('.') || text.contains('e')) ? QString::number(number, 'g', 6) : text;
   }
   return text.contains('"') || text.contains(", ") ? text : QString(text).replace(",", ", ");
 }

@@ -69,12 +69,34 @@ namespace {
 
 constexpr int kPadding = 4;
 constexpr int kSparklineWidth = 34;
-constexpr int kNarrowestNameCharacters = 18;
+constexpr int kNarrowestNameCharacters = 17;
 
 QColor colour_of(Tone tone) {
   if (tone == Tone::NonFinite) return theme().non_finite;
   return tone == Tone::Absent || tone == Tone::Derived ? theme().muted_text : theme().text;
 }
+
+// The style draws its sort arrow over a title that is aligned to the right, so this puts one above it.
+class SortHeader final : public QHeaderView {
+ public:
+  explicit SortHeader(QWidget* parent) : QHeaderView(Qt::Horizontal, parent) {}
+
+ private:
+  void paintSection(QPainter* painter, const QRect& area, int section) const override {
+    painter->save();
+    QHeaderView::paintSection(painter, area, section);
+    painter->restore();
+    if (section != sortIndicatorSection()) return;
+    const bool rising = sortIndicatorOrder() == Qt::AscendingOrder;
+    const int alignment = model()->headerData(section, orientation(), Qt::TextAlignmentRole).toInt();
+    const qreal x = (alignment & Qt::AlignRight) != 0 ? area.right() - 16 : area.left() + 16;
+    const qreal base = area.top() + (rising ? 5 : 1);
+    painter->setRenderHint(QPainter::Antialiasing);
+    painter->setPen(Qt::NoPen);
+    painter->setBrush(theme().selection);
+    painter->drawPolygon(QPolygonF({{x - 4, base}, {x + 4, base}, {x, base + (rising ? -4 : 4)}}));
+  }
+};
 
 class CellPainter final : public QStyledItemDelegate {
  public:
@@ -101,11 +123,28 @@ class CellPainter final : public QStyledItemDelegate {
       paint_course(*painter, QRectF(area.left(), area.top() + 4, kSparklineWidth, area.height() - 8), cell);
       area.setLeft(area.left() + kSparklineWidth + 2);
     }
-    paint_text(*painter, area, option.font, cell, numeric ? Qt::AlignRight : Qt::AlignLeft);
+    const int last_for_name = last_column_for_name(index);
+    if (index.column() <= last_for_name) {
+      const QModelIndex name = index.siblingAtColumn(0);
+      area = view_.visualRect(name) | view_.visualRect(index.siblingAtColumn(last_for_name));
+      painter->setClipRect(option.rect, Qt::IntersectClip);
+      paint_text(*painter, area.adjusted(kPadding, 0, -kPadding, 0), option.font,
+                 rows_.cell(view_.to_rows(name)), Qt::AlignLeft);
+    } else {
+      paint_text(*painter, area, option.font, cell, numeric ? Qt::AlignRight : Qt::AlignLeft);
+    }
     painter->restore();
   }
 
  private:
+  // A name runs on into the empty cells beside it, each of which paints its own part.
+  int last_column_for_name(const QModelIndex& index) const {
+    const QModelIndex row = view_.to_rows(index);
+    int last = 0;
+    while (last + 1 < rows_.columnCount() && rows_.cell(row.siblingAtColumn(last + 1)).text.isEmpty()) ++last;
+    return last;
+  }
+
   static void paint_course(QPainter& painter, const QRectF& area, const Cell& cell) {
     Series series;
     series.update(cell.sparkline, [](const Extent& point, std::size_t /*index*/) { return point; });
@@ -140,6 +179,7 @@ class CellPainter final : public QStyledItemDelegate {
 
 RowView::RowView(KeyedTreeModel& rows, QWidget* parent)
     : QTreeView(parent), rows_(rows), order_(new RowOrder(rows, this)) {
+  setHeader(new SortHeader(this));
   QTreeView::setModel(order_);
   setItemDelegate(new CellPainter(rows, this));
   setFrameShape(NoFrame);
@@ -151,6 +191,8 @@ RowView::RowView(KeyedTreeModel& rows, QWidget* parent)
   header()->setSortIndicatorClearable(true);
   header()->setSortIndicator(-1, Qt::AscendingOrder);
   setSortingEnabled(true);
+  header()->setSortIndicatorShown(false);
+  connect(header(), &QHeaderView::sortIndicatorChanged, this, [this] { header()->viewport()->update(); });
   connect(header(), &QHeaderView::sectionResized, this, [this] {
     if (!fitting_ && header()->underMouse() && QGuiApplication::mouseButtons() != Qt::NoButton) {
       sized_by_user_ = true;

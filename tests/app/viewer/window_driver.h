@@ -76,11 +76,12 @@ class WindowDriver {
 
   // The text of every tree and table, and of the inspector.
   QStringList everything() {
-    QStringList lines{header("step"), header("detail"), header("overhead"), header("dropped")};
+    QStringList lines;
     for (const char* title : {"Modules", "Optimizers", "Operators", "Autograd"}) {
       window.workspace().bring_up(title);
       if (settle()) lines << rows(title).caption() << rows(title).all();
     }
+    lines << header("step") << header("detail") << header("overhead") << header("dropped");
     return lines << window.workspace().view("Inspector")->property("plainText").toString();
   }
 

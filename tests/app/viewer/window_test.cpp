@@ -184,12 +184,12 @@ class WindowTest : public QObject {
     trainer.train(2).finish();
     QVERIFY(user.finish_reading() && user.shows("step", "6 steps"));
     QVERIFY(user.save(path("late")));
-    const QStringList live = user.everything();
 
-    QVERIFY(user.open({path("early.stepscope")}) && user.shows("step", "4 steps"));
-    QCOMPARE(user.header("state"), "Incomplete");
-    QVERIFY(user.open({path("late.stepscope")}) && user.shows("step", "6 steps"));
-    QCOMPARE(user.everything(), live);
+    WindowDriver later(settings());
+    QVERIFY(later.open({path("early.stepscope")}) && later.shows("step", "4 steps"));
+    QCOMPARE(later.header("state"), "Incomplete");
+    QVERIFY(later.open({path("late.stepscope")}) && later.shows("step", "6 steps"));
+    QTRY_COMPARE_WITH_TIMEOUT(later.everything(), user.everything(), kPatienceMs);
   }
 
   void saving_asks_before_it_replaces_a_file() {
@@ -331,6 +331,8 @@ class WindowTest : public QObject {
     for (const std::int64_t duration_ns : {240, 256}) add_step(duration_ns, StepDetail::Light);
     QCOMPARE(run_facts(state).overhead,
              QStringLiteral("Overhead: gradient pass 2.0%, detailed step 1.25× light"));
+    for (const std::int64_t duration_ns : {490, 496, 500}) add_step(duration_ns, StepDetail::Full);
+    QVERIFY(run_facts(state).overhead.endsWith(QStringLiteral("2.00× light")));
   }
 
   void screenshots_have_the_size_asked_for_and_say_nothing() {
