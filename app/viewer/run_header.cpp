@@ -36,7 +36,7 @@ class HeaderLabel final : public QLabel {
     return {fontMetrics().horizontalAdvance(text()) + (2 * padding_) + 2, fontMetrics().height() + 6};
   }
 
-  QSize minimumSizeHint() const override { return shrinks_ ? sizeHint().boundedTo({60, 99}) : sizeHint(); }
+  QSize minimumSizeHint() const override { return shrinks_ ? sizeHint().boundedTo({1, 99}) : sizeHint(); }
 
  private:
   void paintEvent(QPaintEvent* /*event*/) override {
@@ -111,8 +111,8 @@ RunHeader::RunHeader(Session& session, QWidget* parent)
   overhead_ = add_tag("overhead");
   layout->addStretch();
   name_->setStyleSheet("QLabel { font-weight: 600; }");
-  name_->setMaximumWidth(280);
-  name_->let_shrink();
+  name_->setMaximumWidth(240);
+
   overhead_->let_shrink();
   state_->make_pill();
   addWidget(tags_);

@@ -41,7 +41,7 @@ std::map<TensorId, Binding> bound_tensors(const History& history, std::int64_t t
 }
 
 QString role_text(const Catalog& catalog, const Binding& binding) {
-  const QString path = display_text(catalog.parameter_path(binding.parameter));
+  QString path = display_text(catalog.parameter_path(binding.parameter));
   if (binding.role == BindingRole::Value) return path;
   return binding_name(catalog, binding) + " of " + path;
 }

@@ -20,7 +20,7 @@ QString wrappable_html(const QString& plain) {
   for (qsizetype at = 0; at < plain.size(); ++at) {
     text += plain[at];
     const bool before_letter = at + 1 < plain.size() && plain[at + 1].isLetter();
-    if (before_letter && QStringView(u"./:(#").contains(plain[at])) text += kBreakOpportunity;
+    if (before_letter && QStringView(u"./:(#_").contains(plain[at])) text += kBreakOpportunity;
   }
   return text.toHtmlEscaped();
 }
@@ -40,7 +40,7 @@ QString style_of(Tone tone) {
   }
 }
 
-QString section_html(const Section& section, bool first, std::vector<Selection>& links) {
+QString section_html(const Section& section, bool first, int label_width, std::vector<Selection>& links) {
   const QString muted = style_of(Tone::Derived);
   QString html = QString("<p style='margin:%1px 0 0 0;font-size:small;%2'>").arg(first ? 0 : 14).arg(muted) +
                  section.kind.toUpper() + "</p><p style='margin:0 0 4px 0;font-size:large;font-weight:600'>" +
@@ -54,8 +54,9 @@ QString section_html(const Section& section, bool first, std::vector<Selection>&
               value + "</a>";
       links.push_back(*fact.link);
     }
-    html += "<tr><td width='36%' style='" + muted + "'>" + wrappable_html(fact.label) + "</td><td style='" +
-            style_of(fact.tone) + "'>" + value + "</td></tr>";
+    html += QString("<tr><td width='%1' style='").arg(label_width) + muted + "'>" +
+            wrappable_html(fact.label) + "</td><td style='" + style_of(fact.tone) + "'>" + value +
+            "</td></tr>";
   }
   return html + "</table>";
 }
@@ -71,6 +72,7 @@ Inspector::Inspector(Session& session, QWidget* parent)
         };
       }) {
   setFrameShape(NoFrame);
+  setMinimumWidth(label_width() * 5 / 2);
   setOpenLinks(false);
   setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   document()->setDocumentMargin(10);
@@ -97,10 +99,12 @@ void Inspector::show_sheet(Sheet sheet, const Selection& selection) {
   if (!same_subject) verticalScrollBar()->setValue(0);
 }
 
+int Inspector::label_width() const { return fontMetrics().horizontalAdvance("Gradient pass") + 8; }
+
 void Inspector::render_sheet() {
   links_.clear();
   QString html;
-  for (const Section& section : sheet_) html += section_html(section, html.isEmpty(), links_);
+  for (const Section& section : sheet_) html += section_html(section, html.isEmpty(), label_width(), links_);
   if (html == html_) return;
   html_ = html;
   const int scrolled = verticalScrollBar()->value();

@@ -19,6 +19,7 @@ class Inspector final : public QTextBrowser {
   void paintEvent(QPaintEvent* event) override;
   QMimeData* createMimeDataFromSelection() const override;
   void show_sheet(Sheet sheet, const Selection& selection);
+  int label_width() const;
   void render_sheet();
 
   Session& session_;

@@ -69,12 +69,13 @@ std::set<ParameterId> ModuleOutline::parameters_beneath(ModuleId module) const {
 }
 
 std::uint64_t ModuleOutline::element_count(const std::set<ParameterId>& parameters) const {
-  std::uint64_t count = 0;
+  std::uint64_t held = 0;
+  std::uint64_t removed = 0;
   for (const ParameterId id : parameters) {
     const ParameterDefinition& parameter = *catalog_.parameter(id);
-    if (!parameter.removed) count += catalog_.element_count(parameter.spec);
+    (parameter.removed ? removed : held) += catalog_.element_count(parameter.spec);
   }
-  return count;
+  return held > 0 ? held : removed;
 }
 
 ModuleTimes::ModuleTimes(const ViewState& state, const ModuleOutline& outline, const std::stop_token& stop)

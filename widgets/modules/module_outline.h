@@ -27,6 +27,7 @@ class ModuleOutline {
 
   // Without buffers, and a tied weight once.
   std::set<ParameterId> parameters_beneath(ModuleId module) const;
+  // A replaced weight is left out, but a module that is gone altogether keeps the size that it had.
   std::uint64_t element_count(const std::set<ParameterId>& parameters) const;
 
  private:

@@ -65,6 +65,8 @@ void TablePanel::build_bar() {
   offer_button_ = new QToolButton(this);
   offer_button_->setObjectName("offer");
   offer_button_->hide();
+  offer_button_->setFixedHeight(fontMetrics().height() + 6);
+  caption_->setMinimumHeight(offer_button_->height());  // The rows stay put when the button appears.
   connect(offer_button_, &QToolButton::clicked, this, [this] { select_subject(session_, offered_); });
 
   auto* scope = new QHBoxLayout;

@@ -155,6 +155,20 @@ class TablesTest : public QObject {
     QCOMPARE(std::ranges::max_element(line, {}, &Extent::maximum) - line.begin(), 3);
   }
 
+  void a_module_that_is_gone_keeps_its_size() {
+    Bench<ModuleTree> bench(1);
+    Definitions changes;
+    for (const char* path : {"unused.weight", "blocks.0.linear.bias"}) {
+      changes.parameters.push_back(
+          *bench.process().catalog.parameter(parameter_named(bench.process(), path)));
+      changes.parameters.back().removed = true;
+    }
+    bench.store.add(SyntheticRun::stream(), changes);
+    bench.advance(0);
+    QVERIFY(eventually([&] { return bench.rows().text("TinyNet/blocks/0/linear", kParameters) == "1,024"; }));
+    QCOMPARE(bench.rows().text("TinyNet/unused", kParameters), "1,024");
+  }
+
   void what_the_user_did_survives_new_steps() {
     Bench<ModuleTree> bench(1, {.blocks = 6});
     bench.view.resize(900, 200);
