@@ -1,0 +1,3 @@
+add_library(custom_operators MODULE custom_operators.cpp)
+target_link_libraries(custom_operators PRIVATE stepscope_libtorch)
+target_compile_options(custom_operators PRIVATE -O0)
