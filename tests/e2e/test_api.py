@@ -54,7 +54,9 @@ def test_capture_records_only_its_block_and_can_be_repeated(tmp_path):
     logged = first.process["logged"]
     assert logged.keys() == {"number", "tensor"}
     assert [(each["step"], each["value"]) for each in logged["number"]] == [(0, 0), (1, 10), (2, 20)]
-    assert [each["value"] for each in logged["tensor"]] == [step["loss"] for step in first.process["step_history"]]
+    assert [each["value"] for each in logged["tensor"]] == [
+        step["loss"] for step in first.process["step_history"]
+    ]
     assert "aten::item" not in counts(first.process["ops"])
     assert second.report["complete"]
     assert second.process["detailed_steps"] == [[0, 119]]
@@ -124,7 +126,8 @@ def test_the_users_sitecustomize_and_search_path_are_kept(tmp_path):
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "sitecustomize.py").write_text("MINE = True")
     script = write_script(
-        tmp_path, "import sitecustomize; print(sitecustomize.MINE, sys.path, type(torch.__loader__), torch.ones(1))"
+        tmp_path,
+        "import sitecustomize; print(sitecustomize.MINE, sys.path, type(torch.__loader__), torch.ones(1))",
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     recording = record_command(tmp_path, script, env=environment)
@@ -145,7 +148,7 @@ def test_loader_workers_are_not_shown_as_processes(tmp_path, start_method):
     )
     assert recording.printed == 28
     assert recording.report["complete"]
-    assert counts(recording.process["ops"])["aten::sum"] == 4
+    assert counts(recording.process["ops"])["aten::item"] == 4 + 1  # The loader draws a seed.
 
 
 def test_a_libtorch_program_is_recorded_through_the_header(tmp_path):
@@ -159,7 +162,9 @@ def test_a_libtorch_program_is_recorded_through_the_header(tmp_path):
         "out": 100,
     }
     weight = recording.parameters()["out.weight"]
-    assert weight["gradient_norms"]["109"] == pytest.approx(float(recording.result.stdout.split()[-1]), rel=1e-4)
+    assert weight["gradient_norms"]["109"] == pytest.approx(
+        float(recording.result.stdout.split()[-1]), rel=1e-4
+    )
     assert weight["state_tensor_ids"].keys() == {"exp_avg", "exp_avg_sq"}
     assert recording.spans(kind="backward_node", parameter="out.weight", step=5)
     assert process["optimizers"][0]["groups"][0]["lr"] == 0.01

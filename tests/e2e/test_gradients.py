@@ -45,7 +45,7 @@ def test_statistics_agree_with_float64_for_every_kind_of_gradient(tmp_path):
         expected = {}
         for name, gradient in gradients.items():
             model[name].grad = gradient
-            values = gradient.to_dense().double().flatten()
+            values = gradient.double().to_dense().flatten()
             finite = values[values.isfinite()]
             expected[name] = dict(
                 count=len(values), norm=values.norm().item(), mean=finite.mean().item(),
@@ -155,7 +155,11 @@ def test_with_a_closure_the_last_backward_of_the_step_is_read(tmp_path):
 
 @pytest.mark.parametrize(
     "update",
-    ["p -= 0.1 * p.grad; p.grad = None", "p.data -= 0.1 * p.grad.data; p.grad.data.zero_()", "p.grad.zero_()"],
+    [
+        "p -= 0.1 * p.grad; p.grad = None",
+        "p.data -= 0.1 * p.grad.data; p.grad.data.zero_()",
+        "p.grad.zero_()",
+    ],
 )
 def test_without_an_optimizer_a_step_ends_with_the_update(tmp_path, update):
     recording = record(

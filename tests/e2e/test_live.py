@@ -26,7 +26,16 @@ PACED = """
 class Trainer:
     def __init__(self, folder):
         self.path = folder / "run.stepscope"
-        command = ["stepscope", "run", "--no-gui", "--detail", "all", "-o", self.path, write_script(folder, PACED)]
+        command = [
+            "stepscope",
+            "run",
+            "--no-gui",
+            "--detail",
+            "all",
+            "-o",
+            self.path,
+            write_script(folder, PACED),
+        ]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
         self.address = next(word for line in self.process.stderr for word in line.split() if "ipc://" in word)
@@ -75,7 +84,9 @@ def test_a_late_viewer_sees_what_the_saved_capture_holds(trainer, tmp_path):
 def test_training_goes_on_while_viewers_are_frozen_or_killed(trainer):
     trainer.train(1)
     environment = os.environ | {"QT_QPA_PLATFORM": "offscreen", "XDG_CONFIG_HOME": str(trainer.path.parent)}
-    frozen, killed = (subprocess.Popen(["stepscope-viewer", trainer.address], env=environment) for _ in range(2))
+    frozen, killed = (
+        subprocess.Popen(["stepscope-viewer", trainer.address], env=environment) for _ in range(2)
+    )
     try:
         trainer.train(299)
         trainer.report_with(300)

@@ -52,7 +52,9 @@ def trained(tmp_path_factory):
 
 
 def test_paths_and_classes_are_those_of_the_model(trained):
-    assert {path: module["class"] for path, module in trained.modules("Net").items()} == trained.printed["modules"]
+    assert {path: module["class"] for path, module in trained.modules("Net").items()} == trained.printed[
+        "modules"
+    ]
     assert list(trained.parameters()) == trained.printed["parameters"]
     assert [buffer["path"] for buffer in trained.process["buffers"]] == trained.printed["buffers"]
     assert trained.parameters()["embed.weight"]["aliases"] == ["head.weight"]
@@ -60,7 +62,9 @@ def test_paths_and_classes_are_those_of_the_model(trained):
 
 
 def test_modules_made_for_one_call_do_not_pile_up(trained):
-    others = {module["class"]: module["calls"] for module in trained.process["modules"] if module["model"] != "Net"}
+    others = {
+        module["class"]: module["calls"] for module in trained.process["modules"] if module["model"] != "Net"
+    }
     assert others == {"ReLU": 100, "Sequential": 100, "CrossEntropyLoss": 50}
 
 
@@ -91,8 +95,12 @@ def test_a_tensor_has_one_id_everywhere(trained):
     assert ids("input_tensor_ids", name="aten::linear", module="head")[0][1] == str(weight["tensor_id"])
     gradient = str(weight["gradient_tensor_id"])
     assert ids("output_tensor_ids", kind="backward_node", parameter="embed.weight") == [[gradient]]
-    assert [str(weight["state_tensor_ids"]["exp_avg"]), gradient] in ids("input_tensor_ids", name="aten::lerp_")
-    running_mean = next(each for each in trained.process["buffers"] if each["path"] == "blocks.0.1.running_mean")
+    assert [str(weight["state_tensor_ids"]["exp_avg"]), gradient] in ids(
+        "input_tensor_ids", name="aten::lerp_"
+    )
+    running_mean = next(
+        each for each in trained.process["buffers"] if each["path"] == "blocks.0.1.running_mean"
+    )
     assert str(running_mean["tensor_id"]) in ids("input_tensor_ids", name="aten::batch_norm")[0]
 
 
@@ -164,8 +172,15 @@ def test_a_layer_replaced_after_the_optimizer_was_built_is_not_in_it(tmp_path):
 def test_ranks_have_the_users_paths_and_averaged_gradients(tmp_path):
     first, second = record_command(tmp_path, SCENARIOS / "healthy_ddp.py").report["processes"]
     assert first["pid"] != second["pid"]
-    assert [(module["path"], module["calls"]) for module in first["modules"]] == [("", 12), ("0", 12), ("1", 12), ("2", 12)]
-    norms = [{each["path"]: each["gradient_norms"] for each in rank["parameters"]} for rank in (first, second)]
+    assert [(module["path"], module["calls"]) for module in first["modules"]] == [
+        ("", 12),
+        ("0", 12),
+        ("1", 12),
+        ("2", 12),
+    ]
+    norms = [
+        {each["path"]: each["gradient_norms"] for each in rank["parameters"]} for rank in (first, second)
+    ]
     assert list(norms[0]) == ["0.weight", "0.bias", "2.weight", "2.bias"]
     assert norms[0] == norms[1]
 

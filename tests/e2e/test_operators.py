@@ -185,7 +185,9 @@ def test_compiled_code_keeps_its_graph_and_its_gradients(tmp_path):
     assert names["CompiledFunctionBackward"] == 5
     assert any(name.startswith("Torch-Compiled Region") for name in names)
     assert recording.process["steps"] == 5
-    assert list(recording.parameters()["0.weight"]["gradient_norms"].values()) == pytest.approx(recording.printed)
+    assert list(recording.parameters()["0.weight"]["gradient_norms"].values()) == pytest.approx(
+        recording.printed
+    )
     assert recording.process["optimizers"][0]["groups"][0]["lr"] == 0.1
 
 
@@ -209,8 +211,17 @@ def test_checkpointed_modules_count_their_backward_once(tmp_path):
         """,
     )
     modules = recording.modules()
-    assert {path: module["calls"] for path, module in modules.items()} == {"": 3, "stem": 3, "plain": 6, "reentrant": 6}
+    assert {path: module["calls"] for path, module in modules.items()} == {
+        "": 3,
+        "stem": 3,
+        "plain": 6,
+        "reentrant": 6,
+    }
     backward_us = sum(step["phases_us"]["backward"] for step in recording.process["step_history"])
     parts_us = sum(module["backward_us"] for path, module in modules.items() if path)
     assert 0 < parts_us <= modules[""]["backward_us"] <= backward_us
-    assert [node["module"] for node in recording.spans(name="AddmmBackward0", step=2)] == ["reentrant", "plain", "stem"]
+    assert [node["module"] for node in recording.spans(name="AddmmBackward0", step=2)] == [
+        "reentrant",
+        "plain",
+        "stem",
+    ]

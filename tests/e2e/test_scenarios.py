@@ -9,9 +9,15 @@ from recording import own_lines, record_command, run
 
 SCENARIOS = Path(__file__).parent / "scenarios"
 WORKLOAD = Path(__file__).parent.parent / "bench" / "workloads" / "train.py"
-OPTIMIZER_CALLS = {name: truth["steps"] for name, truth in json.loads((SCENARIOS / "truth.json").read_text()).items()}
+OPTIMIZER_CALLS = {
+    name: truth["steps"] for name, truth in json.loads((SCENARIOS / "truth.json").read_text()).items()
+}
 # Where two optimizers take turns or a scaler skips, iterations differ from calls of optimizer.step().
-ITERATIONS = OPTIMIZER_CALLS | {"healthy_gan.py": 15, "healthy_frozen_tied_sparse.py": 15, "healthy_grad_scaler.py": 20}
+ITERATIONS = OPTIMIZER_CALLS | {
+    "healthy_gan.py": 15,
+    "healthy_frozen_tied_sparse.py": 15,
+    "healthy_grad_scaler.py": 20,
+}
 LOUD = os.environ | {"TORCH_LOGS": "graph_breaks,recompiles", "PYTHONWARNINGS": "default"}
 
 
@@ -25,7 +31,9 @@ def test_scenario_is_unchanged_and_its_steps_are_counted(tmp_path, name):
     recording = record_command(tmp_path, SCENARIOS / name, env=LOUD)
 
     assert recording.result.stdout == plain.stdout
-    assert without_process_ids(own_lines(recording.result.stderr)) == without_process_ids(plain.stderr.splitlines())
+    assert without_process_ids(own_lines(recording.result.stderr)) == without_process_ids(
+        plain.stderr.splitlines()
+    )
     assert recording.report["complete"]
     processes = recording.report["processes"]
     assert [process["rank"] for process in processes] == ([0, 1] if name == "healthy_ddp.py" else [None])
@@ -33,7 +41,9 @@ def test_scenario_is_unchanged_and_its_steps_are_counted(tmp_path, name):
         assert process["steps"] == ITERATIONS[name]
         assert process["detailed_steps"] == [[0, ITERATIONS[name] - 1]]
         assert process["dropped"] == 0
-        assert all(step["loss"] is not None and step["gradient_norm"] is not None for step in process["step_history"])
+        assert all(
+            step["loss"] is not None and step["gradient_norm"] is not None for step in process["step_history"]
+        )
 
 
 @pytest.mark.parametrize(("workload", "steps"), [("mlp", 150), ("gpt", 4), ("resnet", 3)])

@@ -1,0 +1,152 @@
+// From real writer threads through the buffers to finished spans. Tensors are covered end to end, with torch.
+#include "capture/recorder/drain.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "capture/recorder/clock.h"
+
+namespace stepscope {
+namespace {
+
+class DrainTest : public testing::Test {
+ protected:
+  void open(std::size_t buffer_bytes) {
+    log.emplace(no_tensors, ProcessInfo{}, buffer_bytes);
+    const auto keep_drops = [this](const Summary& summary) {
+      for (const Drop& drop : summary.drops) dropped += drop.spans;
+    };
+    const auto keep_spans = [this](const Detail& detail) {
+      if (!disk_is_stuck) spans.insert(spans.end(), detail.spans.begin(), detail.spans.end());
+      return !disk_is_stuck;
+    };
+    drain.emplace(*log, DrainOutput{[](const Definitions&) {}, keep_drops, keep_spans});
+  }
+
+  void finish() { drain->flush({.until_ns = now_ns(), .ended = true}); }
+
+  // Begins `count` spans and ends them all, mostly innermost first.
+  void write_random_spans(unsigned seed, int count) {
+    std::mt19937 random(seed);
+    const auto writer = log->add_this_thread();
+    std::vector<SpanId> open_spans;
+    while (count > 0 || !open_spans.empty()) {
+      if (count > 0 && (open_spans.empty() || (open_spans.size() < 12 && random() % 2 == 0))) {
+        --count;
+        const SpanId id = writer->begin_span({.sequence = -1, .kind = SpanKind::Range}, {});
+        if (id != SpanId::None) open_spans.push_back(id);
+      } else {
+        const std::size_t index = random() % 8 == 0 ? random() % open_spans.size() : open_spans.size() - 1;
+        writer->end_span(open_spans[index], {}, false, false);
+        open_spans.erase(open_spans.begin() + index);
+      }
+    }
+    writer->exited = true;
+  }
+
+  const ss_torch no_tensors{};
+  std::optional<EventLog> log;
+  std::optional<Drain> drain;
+  std::vector<Span> spans;
+  std::uint64_t dropped = 0;
+  bool disk_is_stuck = false;
+};
+
+std::int64_t covered_ns(std::vector<Span> spans) {
+  std::ranges::sort(spans, {}, &Span::begin_ns);
+  std::int64_t total_ns = 0;
+  std::int64_t reached_ns = 0;
+  for (const Span& span : spans) {
+    total_ns += std::max<std::int64_t>(0, span.end_ns - std::max(reached_ns, span.begin_ns));
+    reached_ns = std::max(reached_ns, span.end_ns);
+  }
+  return total_ns;
+}
+
+TEST_F(DrainTest, SpansFromBusyThreadsArriveOnceAndNeverOverlapInALane) {
+  constexpr int kThreads = 3;
+  constexpr int kSpansEach = 20'000;
+  open(64 << 20);
+  std::atomic<int> running = kThreads;
+  std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
+  for (int seed = 0; seed < kThreads; ++seed) {
+    threads.emplace_back([&, seed] {
+      write_random_spans(seed, kSpansEach);
+      --running;
+    });
+  }
+  while (running > 0) drain->read_events();
+  finish();
+
+  std::set<SpanId> ids;
+  std::map<std::pair<ThreadId, int>, std::int64_t> lane_end_ns;
+  std::map<ThreadId, std::vector<Span>> by_thread;
+  for (const Span& span : spans) {
+    ids.insert(span.id);
+    ASSERT_EQ(span.flags, 0);
+    ASSERT_LE(std::exchange(lane_end_ns[{span.thread, span.depth}], span.end_ns), span.begin_ns);
+    by_thread[span.thread].push_back(span);
+  }
+  EXPECT_EQ(spans.size(), kThreads * kSpansEach);
+  EXPECT_EQ(ids.size(), spans.size());
+  for (const auto& [thread, of_thread] : by_thread) {
+    std::int64_t self_ns = 0;
+    for (const Span& span : of_thread) self_ns += span.self_ns;
+    EXPECT_EQ(self_ns, covered_ns(of_thread));
+  }
+}
+
+TEST_F(DrainTest, WithFullBuffersShownPlusDroppedIsWhatRan) {
+  open(16 * BlockPool::kBlockBytes);
+  write_random_spans(1, 50'000);
+  drain->read_events();
+  write_random_spans(2, 100);  // There is room again.
+  finish();
+  EXPECT_GT(dropped, 0);
+  EXPECT_EQ(spans.size() + dropped, 50'100);
+  EXPECT_EQ(std::ranges::count(spans, 0, &Span::flags), spans.size());
+  EXPECT_EQ(std::ranges::count(spans, ThreadId{2}, &Span::thread), 100);
+}
+
+TEST_F(DrainTest, DetailThatThePublisherRefusesIsCounted) {
+  open(64 << 20);
+  disk_is_stuck = true;
+  write_random_spans(1, 10'000);
+  finish();
+  EXPECT_EQ(dropped, 10'000);
+}
+
+TEST_F(DrainTest, ANodeOnAnotherThreadIsLinkedToTheLastOperatorWithItsNumber) {
+  open(1 << 20);
+  const auto backward = log->add_this_thread();  // First, so that the order of threads is not that of time.
+  const auto forward = log->add_this_thread();
+  const auto write = [](ThreadWriter& writer, SpanKind kind) {
+    const SpanId id = writer.begin_span({.sequence = 4, .forward_thread = 7, .kind = kind}, {});
+    writer.end_span(id, {}, false, false);
+    return id;
+  };
+  const SpanId call = forward->begin_span({.module = ModuleId{3}, .kind = SpanKind::ModuleForward}, {});
+  write(*forward, SpanKind::Operator);
+  const SpanId creator = write(*forward, SpanKind::Operator);
+  forward->end_span(call, {}, false, false);
+  const SpanId node = write(*backward, SpanKind::BackwardWrapper);
+  finish();
+
+  const Span& linked = *std::ranges::find(spans, node, &Span::id);
+  EXPECT_EQ(linked.forward, std::ranges::find(spans, creator, &Span::id)->ref());
+  EXPECT_EQ(linked.module, ModuleId{3});
+  const auto module_span = std::ranges::find(spans, SpanKind::ModuleBackward, &Span::kind);
+  ASSERT_NE(module_span, spans.end());
+  EXPECT_EQ(module_span->begin_ns, linked.begin_ns);
+  EXPECT_EQ(module_span->end_ns, linked.end_ns);
+}
+
+}  // namespace
+}  // namespace stepscope
