@@ -24,6 +24,7 @@ dependencies:
   - libhwy=1.4
   - xxhash=0.8
   - cli11=2
+  - graphviz=14
   - fmt
   - nlohmann_json=3
   - fonts-conda-forge

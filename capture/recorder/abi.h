@@ -23,7 +23,9 @@ enum { SS_PARAMETER, SS_BUFFER, SS_OPTIMIZED, SS_LEAF };               /* ss_slo
 
 /* A tensor's metadata, borrowed: valid until the tensor is next changed. All zero for an undefined one. */
 typedef struct ss_tensor_view {
-  ss_storage* storage;    /* Null without one. */
+  ss_storage* storage;         /* Null without one. */
+  const void* storage_address; /* Of its bytes, on any device. */
+  uint64_t storage_bytes;
   const void* data;       /* The first element, if the values can be read from host memory. */
   const int64_t* sizes;   /* Null for a nested or symbolic shape. */
   const int64_t* strides; /* Null unless strided. */
@@ -117,6 +119,7 @@ typedef struct ss_operator {
   const ss_tensor* leaf;   /* What an AccumulateGrad accumulates into. */
   const ss_tensor_view* inputs;
   size_t input_count;
+  uint32_t true_arguments; /* Bit n: argument n is the Boolean true. */
 } ss_operator;
 
 typedef struct ss_span {

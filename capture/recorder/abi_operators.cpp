@@ -40,6 +40,7 @@ ss_span ss_operator_begin(const ss_operator* begun) {
                          .forward_thread = begun->forward_thread,
                          .name = StringId{begun->name.name},
                          .schema = StringId{begun->name.schema},
+                         .true_arguments = begun->true_arguments,
                          .kind = SpanKind{begun->kind}};
     if (writer.operator_depth == 0 && begun->kind != SS_BACKWARD_WRAPPER && recorder.front_end.source_line) {
       event.source = StringId{recorder.front_end.source_line()};

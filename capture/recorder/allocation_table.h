@@ -15,6 +15,7 @@ namespace stepscope {
 
 struct Allocation {
   AllocationId id{};
+  const void* address = nullptr;
   std::uint64_t bytes = 0;
 };
 
@@ -31,7 +32,7 @@ class AllocationTable {
     Allocation& allocation = live_[address];
     use_.live_bytes += bytes - allocation.bytes;
     use_.peak_bytes = std::max(use_.peak_bytes, use_.live_bytes);
-    return allocation = {AllocationId(++last_id_), bytes};
+    return allocation = {AllocationId(++last_id_), address, bytes};
   }
 
   std::optional<Allocation> remove(const void* address) {

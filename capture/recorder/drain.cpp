@@ -78,22 +78,25 @@ void Drain::handle(const EventHeader& event, ThreadId thread) {
       return spans_.end(as<SpanEndEvent>(event));
     case EventType::Binding:
       return bind(as<BindingEvent>(event));
-    case EventType::Allocation: {
-      const auto& allocation = as<RawAllocationEvent>(event);
-      const bool inherited = allocation.kind == AllocationKind::LiveAtDetailStart;
-      detail_.allocations.push_back({event.time_ns, allocation.id, allocation.bytes,
-                                     inherited ? SpanId::None : spans_.innermost_operator(thread),
-                                     allocation.kind});
-    }
+    case EventType::Allocation:
+      return note_allocation(as<RawAllocationEvent>(event), thread);
   }
+}
+
+void Drain::note_allocation(const RawAllocationEvent& event, ThreadId thread) {
+  tensors_.follow(event);
+  if (event.id == AllocationId::None) return;
+  const bool inherited = event.kind == AllocationKind::LiveAtDetailStart;
+  detail_.allocations.push_back({event.header.time_ns, event.id, event.bytes,
+                                 inherited ? SpanId::None : spans_.innermost_operator(thread), event.kind});
 }
 
 void Drain::bind(const BindingEvent& event) {
   const TensorUse use = tensors_.identify(*first_tensor(event));
-  auto& last = last_bound_[{event.parameter, event.role, event.optimizer, event.name}];
-  if (std::exchange(last, {use.tensor, use.spec}) == std::pair(use.tensor, use.spec)) return;
+  if (std::exchange(last_bound_[{event.parameter, event.role, event.optimizer, event.name}], use) == use)
+    return;
   bindings_.push_back({event.header.time_ns, event.parameter, event.role, event.optimizer, event.name,
-                       use.spec, use.tensor, use.storage});
+                       use.spec, use.tensor, use.storage, use.offset, use.allocation, use.storage_bytes});
 }
 
 void Drain::note_drops(std::int64_t time_ns) {

@@ -32,6 +32,7 @@ class Drain {
  private:
   void read_until(std::int64_t cutoff_ns);
   void handle(const EventHeader& event, ThreadId thread);
+  void note_allocation(const RawAllocationEvent& event, ThreadId thread);
   void bind(const BindingEvent& event);
   void note_drops(std::int64_t time_ns);
   void send_definitions();
@@ -45,7 +46,7 @@ class Drain {
   TensorTable tensors_;
   Detail detail_;
   SpanBuilder spans_;
-  std::map<BindingKey, std::pair<TensorId, SpecId>> last_bound_;
+  std::map<BindingKey, TensorUse> last_bound_;
   std::vector<Binding> bindings_;
   std::vector<Drop> drops_;
   std::int64_t last_read_ns_;

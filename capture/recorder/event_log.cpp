@@ -81,7 +81,8 @@ void ThreadWriter::end_span(SpanId id, std::span<const ss_tensor_view> outputs, 
 }
 
 void ThreadWriter::write_allocation(Allocation allocation, AllocationKind kind) {
-  const RawAllocationEvent event{.id = allocation.id, .bytes = allocation.bytes, .kind = kind};
+  const RawAllocationEvent event{
+      .id = allocation.id, .address = allocation.address, .bytes = allocation.bytes, .kind = kind};
   if (auto* written = prepare(event, {}, Priority::Normal)) {
     commit(written->header, now_ns());
   } else {

@@ -33,6 +33,7 @@ struct SpanBeginEvent {
   StringId source;
   ModuleId module;  // Of a module span, or the owner of `parameter`.
   ParameterId parameter;
+  std::uint32_t true_arguments;
   SpanKind kind;
 };
 
@@ -46,7 +47,8 @@ struct SpanEndEvent {
 struct RawAllocationEvent {
   static constexpr EventType kType = EventType::Allocation;
   EventHeader header;
-  AllocationId id;
+  AllocationId id;  // None opens a list of the live allocations.
+  const void* address;
   std::uint64_t bytes;
   AllocationKind kind;
 };
@@ -74,6 +76,8 @@ struct RawTensor {
   };
 
   StorageId storage;
+  const void* storage_address;
+  std::uint64_t storage_bytes;
   std::int64_t offset;
   std::uint16_t position;
   std::uint8_t flags;
@@ -114,7 +118,9 @@ inline std::size_t RawTensor::size_for(const ss_tensor_view& view) {
 
 inline RawTensor* RawTensor::write(std::byte* at, const ss_tensor_view& view) {
   const std::uint8_t flags = view.in_list ? TensorUse::kInList : 0;
-  auto* tensor = new (at) RawTensor{StorageId::None, view.offset, view.position, flags, form_of(view)};
+  auto* tensor = new (at)
+      RawTensor{StorageId::None, view.storage_address, view.storage_bytes, view.offset, view.position,
+                flags,           form_of(view)};
   auto* extent = reinterpret_cast<std::int64_t*>(tensor + 1);
   for (int i = 0; i < tensor->form.size_count; ++i) *extent++ = view.sizes[i];
   for (int i = 0; i < tensor->form.stride_count; ++i) *extent++ = view.strides[i];

@@ -43,6 +43,7 @@ void Journal::set_detail(ThreadWriter& writer, bool on, std::int64_t time_ns) {
   torch_.observe_operators(on);
   summary_.marks.push_back({time_ns, on ? MarkKind::DetailOn : MarkKind::DetailOff});
   if (!on) return;
+  writer.write_allocation({}, AllocationKind::LiveAtDetailStart);
   for (const Allocation& allocation : log_.allocations.live()) {
     writer.write_allocation(allocation, AllocationKind::LiveAtDetailStart);
   }

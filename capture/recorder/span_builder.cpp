@@ -65,7 +65,8 @@ void SpanBuilder::begin_operator(Thread& thread, const SpanBeginEvent& event) {
             .schema = event.schema,
             .source = event.source,
             .parameter = event.parameter,
-            .input_count = event.header.tensor_count};
+            .input_count = event.header.tensor_count,
+            .true_arguments = event.true_arguments};
   CallStackId stack = CallStackId::None;
   if (is_backward(event.kind)) {
     if (const ForwardLink* link = links_.find(event.forward_thread, event.sequence)) {

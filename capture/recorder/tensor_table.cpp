@@ -14,8 +14,12 @@ TensorUse TensorTable::identify(const RawTensor& tensor) {
                 .offset = tensor.offset,
                 .spec = spec_of(tensor),
                 .position = tensor.position,
-                .flags = tensor.flags};
+                .flags = tensor.flags,
+                .storage_bytes = tensor.storage_bytes};
   if (tensor.storage == StorageId::None) return use;
+
+  const auto allocation = allocations_.find(tensor.storage_address);
+  if (allocation != allocations_.end()) use.allocation = allocation->second;
 
   const View view{use.offset, use.spec};
   Views& views = storages_[tensor.storage];
@@ -31,6 +35,16 @@ SpecId TensorTable::spec_of(const RawTensor& tensor) {
   if (const auto known = specs_.find(tensor.spec_key()); known != specs_.end()) return known->second;
   if (specs_.size() >= kMaxCachedSpecs) specs_.clear();
   return specs_.emplace(tensor.spec_key(), definitions_.intern(tensor)).first->second;
+}
+
+void TensorTable::follow(const RawAllocationEvent& event) {
+  if (event.id == AllocationId::None) {
+    allocations_.clear();  // Light steps have freed some of them unseen.
+  } else if (event.kind == AllocationKind::Freed) {
+    allocations_.erase(event.address);
+  } else {
+    allocations_[event.address] = event.id;
+  }
 }
 
 void TensorTable::forget(std::span<const StorageId> storages) {

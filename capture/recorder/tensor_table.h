@@ -1,4 +1,5 @@
-// Gives tensors their IDs: one for each storage, offset and spec. Drain thread only.
+// Gives tensors their IDs: one for each storage, offset and spec. Also finds their allocations.
+// Drain thread only.
 #pragma once
 
 #include <map>
@@ -16,8 +17,8 @@ class TensorTable {
   explicit TensorTable(DefinitionTable& definitions) : definitions_(definitions) {}
 
   TensorUse identify(const RawTensor& tensor);
+  void follow(const RawAllocationEvent& event);
   void forget(std::span<const StorageId> storages);
-  std::size_t storage_count() const { return storages_.size(); }
 
  private:
   using View = std::pair<std::int64_t, SpecId>;
@@ -33,6 +34,7 @@ class TensorTable {
   DefinitionTable& definitions_;
   TextMap<SpecId> specs_;  // Spares the shared table's lock.
   std::unordered_map<StorageId, Views> storages_;
+  std::unordered_map<const void*, AllocationId> allocations_;
   std::uint64_t last_id_ = 0;
 };
 

@@ -46,6 +46,14 @@ void add_tensors(std::span<const c10::IValue> values, Describe describe, Views& 
   }
 }
 
+std::uint32_t true_arguments(std::span<const c10::IValue> values) {
+  std::uint32_t bits = 0;
+  for (std::size_t i = 0; i < std::min<std::size_t>(values.size(), 32); ++i) {
+    if (values[i].isBool() && values[i].toBool()) bits |= 1U << i;
+  }
+  return bits;
+}
+
 // A view holds nothing new, and what these others return has not been written yet.
 bool computes_its_outputs(const c10::FunctionSchema& schema) {
   const std::string_view name = schema.name();
@@ -95,6 +103,7 @@ std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction& function
   add_tensors(function.inputs(), metadata_of, inputs);
   begun.inputs = inputs.data();
   begun.input_count = inputs.size();
+  begun.true_arguments = true_arguments(function.inputs());
   const ss_span span = ss_operator_begin(&begun);
   if (span.recording == 0) return nullptr;
   return std::make_unique<OpenSpan>(span, begun.kind == SS_BACKWARD_NODE ? begun.leaf : nullptr);

@@ -3,6 +3,7 @@
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include <string>
+#include <utility>
 
 #include "capture/torch/observers.h"
 
@@ -107,7 +108,11 @@ ss_tensor_view metadata_of(const c10::TensorImpl& tensor) {
   view.float_type = float_type_of(type);
   view.device_type = static_cast<std::int8_t>(device.type());
   view.device_index = device.is_cpu() ? c10::DeviceIndex{-1} : device.index();
-  view.storage = reinterpret_cast<ss_storage*>(tensor.unsafe_storage().unsafeGetStorageImpl());
+  if (c10::StorageImpl* storage = tensor.unsafe_storage().unsafeGetStorageImpl()) {
+    view.storage = reinterpret_cast<ss_storage*>(storage);
+    view.storage_address = storage->_mutable_data_ptr_no_checks().get();
+    if (view.storage_address) view.storage_bytes = storage->sym_nbytes().maybe_as_int().value_or(0);
+  }
   if (view.layout == SS_NESTED || tensor.has_symbolic_sizes_strides()) return view;
 
   const c10::IntArrayRef sizes = tensor.sizes_default();
@@ -125,17 +130,15 @@ ss_tensor_view view_of(const c10::TensorImpl& tensor) {
   ss_tensor_view view = metadata_of(tensor);
   if (!view.strides || !view.storage || view.element_count == 0 || !tensor.dtype().isScalarType())
     return view;
-  c10::StorageImpl& storage = *unwrap_storage(view.storage);
-  if (storage.device_type() != c10::kCPU || tensor.key_set().has_any(kIndirectValues)) return view;
+  if (unwrap_storage(view.storage)->device_type() != c10::kCPU || tensor.key_set().has_any(kIndirectValues))
+    return view;
 
   // Sharding wrappers free a parameter by resizing its storage to nothing.
   std::int64_t last = view.offset;
   for (int i = 0; i < view.dimensions; ++i) last += (view.sizes[i] - 1) * view.strides[i];
   const auto element_bytes = static_cast<std::int64_t>(tensor.dtype().itemsize());
-  const auto* bytes = static_cast<const std::byte*>(storage._mutable_data_ptr_no_checks().get());
-  if (bytes == nullptr || (last + 1) * element_bytes > storage.sym_nbytes().maybe_as_int().value_or(0))
-    return view;
-  view.data = bytes + (view.offset * element_bytes);
+  if (std::cmp_greater((last + 1) * element_bytes, view.storage_bytes)) return view;
+  view.data = static_cast<const std::byte*>(view.storage_address) + (view.offset * element_bytes);
   view.dense = tensor.is_non_overlapping_and_dense_default();
   return view;
 }

@@ -58,6 +58,7 @@ struct Span {
   SpanRef forward;          // Backward nodes and wrappers only: the operator that created the node.
   std::uint32_t input_count = 0;
   std::uint32_t output_count = 0;
+  std::uint32_t true_arguments = 0;  // Bit n: argument n is the Boolean true, as `training` may be.
 
   SpanRef ref() const { return {id, thread, begin_ns}; }
   std::int64_t duration_ns() const { return end_ns - begin_ns; }
@@ -75,6 +76,10 @@ struct TensorUse {
   SpecId spec{};               // None for an undefined tensor, written `None`.
   std::uint16_t position = 0;  // Of the argument or result; the members of a list share it.
   std::uint8_t flags = 0;
+  // What holds the storage's bytes at this moment. None if the CPU allocator was not seen to give them out:
+  // on a device, from NumPy, or older than the recording.
+  AllocationId allocation{};
+  std::uint64_t storage_bytes = 0;  // 0 for a meta or fake tensor.
   bool operator==(const TensorUse&) const = default;
 };
 

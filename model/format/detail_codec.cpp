@@ -22,7 +22,7 @@ struct Counts {
   std::uint32_t allocations = 0;
 };
 
-constexpr std::uint32_t kKnownColumns = 30;
+constexpr std::uint32_t kKnownColumns = 33;
 
 // Reaches a field through one member pointer, or several for a nested one.
 template <auto... Members>
@@ -68,6 +68,10 @@ void for_each_column(auto& detail, auto& coder) {
   coder.column(27, detail.allocations, Field<&AllocationEvent::bytes>{}, Plain{});
   coder.column(28, detail.allocations, Field<&AllocationEvent::span>{}, SparseDelta{});
   coder.column(29, detail.allocations, Field<&AllocationEvent::kind>{}, Plain{});
+
+  coder.column(30, detail.spans, Field<&Span::true_arguments>{}, Plain{});
+  coder.column(31, detail.tensors, Field<&TensorUse::allocation>{}, SparseDelta{});
+  coder.column(32, detail.tensors, Field<&TensorUse::storage_bytes>{}, Plain{});
 }
 
 class ColumnWriter {

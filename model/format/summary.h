@@ -109,6 +109,9 @@ struct Binding {
   SpecId spec{};  // None when the tensor is None.
   TensorId tensor{};
   StorageId storage{};
+  std::int64_t offset = 0;  // These three as in TensorUse.
+  AllocationId allocation{};
+  std::uint64_t storage_bytes = 0;
   bool operator==(const Binding&) const = default;
 };
 

@@ -77,7 +77,8 @@ Hyperparameter read_hyperparameter(FlatReader& in, const flat::Hyperparameter& v
 auto write_binding(FlatBuilder& out, const Binding& binding) {
   return flat::CreateBinding(out, binding.time_ns, raw(binding.parameter), raw(binding.role),
                              raw(binding.optimizer), raw(binding.name), raw(binding.spec),
-                             raw(binding.tensor), raw(binding.storage));
+                             raw(binding.tensor), raw(binding.storage), binding.offset,
+                             raw(binding.allocation), binding.storage_bytes);
 }
 
 std::optional<Binding> read_binding(FlatReader& /*in*/, const flat::Binding& binding) {
@@ -90,7 +91,10 @@ std::optional<Binding> read_binding(FlatReader& /*in*/, const flat::Binding& bin
                  .name = StringId{binding.name()},
                  .spec = SpecId{binding.spec()},
                  .tensor = TensorId{binding.tensor()},
-                 .storage = StorageId{binding.storage()}};
+                 .storage = StorageId{binding.storage()},
+                 .offset = binding.offset(),
+                 .allocation = AllocationId{binding.allocation()},
+                 .storage_bytes = binding.storage_bytes()};
 }
 
 auto write_drop(FlatBuilder& out, const Drop& drop) {

@@ -63,7 +63,8 @@ void SpanChunk::append(const SpanView& view) {
   const auto inputs_end = static_cast<std::uint32_t>(tensors_.size());
   tensors_.insert(tensors_.end(), view.outputs.begin(), view.outputs.end());
   const auto outputs_end = static_cast<std::uint32_t>(tensors_.size());
-  rest_.push_back({span.id, span.self_ns, span.schema, span.source, inputs_end, outputs_end});
+  rest_.push_back(
+      {span.id, span.self_ns, span.schema, span.source, inputs_end, outputs_end, span.true_arguments});
 }
 
 void SpanChunk::summarise() {
@@ -114,7 +115,8 @@ SpanView SpanChunk::operator[](std::size_t row) const {
             .source = rest.source,
             .module = label.module,
             .input_count = rest.inputs_end - inputs_begin,
-            .output_count = rest.outputs_end - rest.inputs_end};
+            .output_count = rest.outputs_end - rest.inputs_end,
+            .true_arguments = rest.true_arguments};
   const auto link = std::ranges::lower_bound(links_, row, {}, &BackwardLink::row);
   if (link != links_.end() && link->row == row) {
     span.forward = link->forward;

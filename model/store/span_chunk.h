@@ -68,6 +68,7 @@ class SpanChunk {
     StringId source{};
     std::uint32_t inputs_end = 0;  // In tensors_. The inputs begin at the previous row's outputs_end.
     std::uint32_t outputs_end = 0;
+    std::uint32_t true_arguments = 0;
   };
   struct BackwardLink {
     SpanRef forward;

@@ -68,7 +68,7 @@ Summary RandomRecords::summary(std::size_t count) {
         {time_ns(), any<OptimizerId>(), any<std::uint32_t>(), any<StringId>(), text()});
     batch.bindings.push_back({time_ns(), any<ParameterId>(), up_to(BindingRole::OptimizerState),
                               any<OptimizerId>(), any<StringId>(), any<SpecId>(), any<TensorId>(),
-                              any<StorageId>()});
+                              any<StorageId>(), any<std::int64_t>(), any<AllocationId>(), bits()});
     batch.drops.push_back({time_ns(), time_ns(), bits(), bits()});
   }
   return batch;
@@ -93,10 +93,11 @@ Detail RandomRecords::detail(std::size_t count) {
                            .parameter = any<ParameterId>(),
                            .forward = {any<SpanId>(), any<ThreadId>(), time_ns()},
                            .input_count = static_cast<std::uint32_t>(random_() % 3),
-                           .output_count = static_cast<std::uint32_t>(random_() % 2)});
+                           .output_count = static_cast<std::uint32_t>(random_() % 2),
+                           .true_arguments = any<std::uint32_t>()});
     for (auto left = batch.spans.back().input_count + batch.spans.back().output_count; left > 0; --left) {
       batch.tensors.push_back({any<TensorId>(), any<StorageId>(), any<std::int64_t>(), any<SpecId>(),
-                               any<std::uint16_t>(), any<std::uint8_t>()});
+                               any<std::uint16_t>(), any<std::uint8_t>(), any<AllocationId>(), bits()});
     }
     batch.allocations.push_back(
         {time_ns(), any<AllocationId>(), bits(), any<SpanId>(), up_to(AllocationKind::LiveAtDetailStart)});
