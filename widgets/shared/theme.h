@@ -32,6 +32,8 @@ struct Theme {
   QColor other_phase;
   std::array<QColor, kPhaseCount> phases;
   std::array<QColor, 6> series_colours;
+  // Parameter, gradient, optimizer state, input, activation, temporary, autograd detail, other.
+  std::array<QColor, 8> category_colours;
 
   QColor phase(Phase which) const { return phases[raw(which)]; }
   QColor series(std::size_t index) const { return series_colours[index % series_colours.size()]; }
