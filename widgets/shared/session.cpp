@@ -30,6 +30,11 @@ void fill_parameter(const Process& process, ParameterId parameter, Selection& se
   fill_optimizer_group(process, selection);
 }
 
+void move_to_step(std::optional<std::int64_t> step, Selection& selection) {
+  if (std::exchange(selection.step, step) != step) selection.moment_ns.reset();
+  selection.range.reset();
+}
+
 }  // namespace
 
 Session::Session(QObject* parent) : QObject(parent), snapshot_(std::make_shared<Snapshot>()) {}
@@ -78,7 +83,22 @@ std::optional<std::int64_t> Session::current_step() const {
 
 Selection Session::fresh_selection() const {
   const auto shown = process();
-  return {.process = shown ? shown->stream : StreamId::None, .step = selection_.step};
+  return {.process = shown ? shown->stream : StreamId::None,
+          .step = selection_.step,
+          .range = selection_.range,
+          .moment_ns = selection_.moment_ns};
+}
+
+// What is selected, without when. What a span brought with it goes with it.
+Selection Session::subject_alone() const {
+  Selection subject = selection_;
+  if (subject.span && subject.parameter == ParameterId::None) subject = {.tensor = subject.tensor};
+  subject.process = fresh_selection().process;
+  subject.step.reset();
+  subject.span = {};
+  subject.range.reset();
+  subject.moment_ns.reset();
+  return subject;
 }
 
 void Session::select(const Selection& selection) {
@@ -102,12 +122,17 @@ void Session::select_process(StreamId stream) {
 void Session::select_step(std::int64_t step) {
   const auto shown = process();
   if (!shown || step < 0 || std::cmp_greater_equal(step, shown->history.steps.size())) return;
-  // What a span brought with it goes with it.
-  Selection next = selection_.span && selection_.parameter == ParameterId::None ? Selection{} : selection_;
-  next.process = shown->stream;
+  Selection next = subject_alone();
   next.step = step;
-  next.span = {};
-  next.range.reset();
+  select(next);
+}
+
+void Session::select_moment(std::int64_t time_ns) {
+  const auto shown = process();
+  if (!shown) return;
+  Selection next = subject_alone();
+  next.step = shown->history.step_at(time_ns);
+  next.moment_ns = time_ns;
   select(next);
 }
 
@@ -123,7 +148,7 @@ void Session::select_parameter(ParameterId parameter, std::optional<std::int64_t
   Selection next = fresh_selection();
   fill_parameter(*shown, parameter, next);
   if (step) {
-    next.step = step;
+    move_to_step(step, next);
     if (const auto accumulation = accumulation_of(*shown, parameter, *step)) {
       next.span = accumulation->span.ref();
     }
@@ -147,18 +172,32 @@ void Session::select_tensor(TensorId tensor, ParameterId parameter) {
   select(next);
 }
 
+void Session::select_tensor_in(std::int64_t step, TensorId tensor, const SpanRef& span,
+                               ParameterId parameter) {
+  const auto shown = process();
+  if (!shown || step < 0 || std::cmp_greater_equal(step, shown->history.steps.size())) return;
+  Selection next = fresh_selection();
+  move_to_step(step, next);
+  next.tensor = tensor;
+  if (span && shown->find_span(span)) next.span = span;
+  fill_parameter(*shown, parameter, next);
+  select(next);
+}
+
 void Session::select_span(StreamId stream, const SpanRef& span) {
   const Process* owner = snapshot_->find(stream);
   const auto found = owner ? owner->find_span(span) : std::nullopt;
   if (!found) return;
   Selection next{.process = stream, .step = owner->history.step_at(span.begin_ns), .span = span};
+  if (stream == selection_.process && next.step == selection_.step) next.moment_ns = selection_.moment_ns;
   fill_parameter(*owner, found->span.parameter, next);
   if (found->span.module != ModuleId::None) next.module = found->span.module;
   select(next);
 }
 
 void Session::select_range(TimeRange range) {
-  select({.process = fresh_selection().process, .range = range});
+  const Selection subject = subject_alone();
+  select({.process = subject.process, .module = subject.module, .range = range});
 }
 
 void Session::clear_selection() { select({.process = selection_.process}); }

@@ -22,6 +22,7 @@ struct Selection {
   TensorId tensor{};
   SpanRef span;
   std::optional<TimeRange> range;
+  std::optional<std::int64_t> moment_ns;
   bool operator==(const Selection&) const = default;
 };
 
@@ -44,16 +45,20 @@ class Session : public QObject {
   const Selection& selection() const { return selection_; }
   // Each fills in what follows from its subject (a span's step, module and parameter; a parameter's module,
   // optimizer group and, with a step, its AccumulateGrad), and adds to the back and forward history.
-  // The selected step stays when a module, parameter, optimizer or tensor is chosen, and they stay when a
-  // step is.
+  // The selected step, range and moment stay when a module, parameter, optimizer or tensor is chosen, and
+  // those stay when a step or a moment is. A range keeps a module. A moment stays until its step is left.
   void select_process(StreamId stream);
   void select_step(std::int64_t step);
   void select_module(ModuleId module);
   void select_parameter(ParameterId parameter, std::optional<std::int64_t> step = std::nullopt);
   void select_optimizer(OptimizerId optimizer, std::optional<std::uint32_t> group = std::nullopt);
   void select_tensor(TensorId tensor, ParameterId parameter = ParameterId::None);
+  // The span, if any, says which use of the tensor is meant.
+  void select_tensor_in(std::int64_t step, TensorId tensor, const SpanRef& span = {},
+                        ParameterId parameter = ParameterId::None);
   void select_span(StreamId stream, const SpanRef& span);
   void select_range(TimeRange range);
+  void select_moment(std::int64_t time_ns);  // And its step.
   void clear_selection();
   bool can_go_back() const;
   bool can_go_forward() const;
@@ -87,6 +92,7 @@ class Session : public QObject {
 
  private:
   Selection fresh_selection() const;
+  Selection subject_alone() const;
   void select(const Selection& selection);
   void travel(std::vector<Selection>& from, std::vector<Selection>& to);
   void show_snapshot(SnapshotPtr snapshot);

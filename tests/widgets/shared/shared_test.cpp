@@ -74,6 +74,37 @@ class SharedTest : public QObject {
     QVERIFY(!session.can_go_forward());
   }
 
+  void a_range_and_a_module_are_kept_in_either_order() {
+    Session session;
+    session.set_snapshot(synthetic_snapshot());
+    const ModuleId head = module_named(*session.process(), "head");
+    const TimeRange range = session.process()->history.steps[2].time;
+    session.select_module(head);
+    session.select_range(range);
+    const Selection both = session.selection();
+    QVERIFY(both.module == head && both.range == range);
+    session.clear_selection();
+    session.select_range(range);
+    session.select_module(head);
+    QVERIFY(session.selection() == both);
+    session.select_step(1);
+    QVERIFY(!session.selection().range);
+  }
+
+  void a_moment_brings_its_step_and_stays_until_that_is_left() {
+    Session session;
+    session.set_snapshot(synthetic_snapshot());
+    const std::int64_t moment_ns = session.process()->history.steps[2].time.begin_ns + 1;
+    session.select_moment(moment_ns);
+    QCOMPARE(session.selection().step, 2);
+    session.select_tensor(TensorId{1});
+    session.select_tensor_in(2, TensorId{2});
+    QCOMPARE(session.selection().moment_ns, moment_ns);
+    session.select_tensor_in(3, TensorId{2});
+    QCOMPARE(session.selection().step, 3);
+    QVERIFY(!session.selection().moment_ns);
+  }
+
   void a_pause_holds_snapshots_back() {
     Session session;
     Feed feed(session);
