@@ -1,6 +1,12 @@
 add_library(stepscope_analysis STATIC printable.cpp span_queries.cpp units.cpp)
 target_link_libraries(stepscope_analysis PUBLIC stepscope_store PRIVATE fmt::fmt)
 
+file(GLOB analyses CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(analysis IN LISTS analyses)
+  cmake_path(GET analysis PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
+
 add_library(stepscope_report STATIC inventory.cpp report_json.cpp report_text.cpp)
 target_link_libraries(stepscope_report
   PUBLIC stepscope_analysis

@@ -1,0 +1,2 @@
+add_library(stepscope_memory INTERFACE)
+target_link_libraries(stepscope_memory INTERFACE stepscope_analysis)
