@@ -14,14 +14,29 @@ void AllocationLog::insert(std::vector<AllocationEvent> events) {
   const auto [first, last] = std::ranges::minmax(events, {}, &AllocationEvent::time_ns);
   chunks_.push_back({{first.time_ns, last.time_ns},
                      std::make_shared<const std::vector<AllocationEvent>>(std::move(events))});
+  if (chunks_.size() % kGroupSize != 0) return;
+  TimeRange time = chunks_.back().time;
+  for (std::size_t i = chunks_.size() - kGroupSize; i < chunks_.size(); ++i)
+    time = hull(time, chunks_[i].time);
+  group_times_.push_back(time);
+}
+
+std::int64_t AllocationLog::earliest_from(std::size_t first_chunk) const {
+  std::int64_t time_ns = kAllTime.end_ns;
+  for (std::size_t i = first_chunk; i < chunks_.size(); ++i)
+    time_ns = std::min(time_ns, chunks_[i].time.begin_ns);
+  return time_ns;
 }
 
 std::vector<AllocationEvent> AllocationLog::events_in(TimeRange range) const {
   std::vector<AllocationEvent> events;
-  for (const Chunk& chunk : chunks_) {
-    if (!chunk.time.touches(range)) continue;
-    std::ranges::copy_if(*chunk.events, std::back_inserter(events),
-                         [&](const AllocationEvent& event) { return range.contains(event.time_ns); });
+  for (std::size_t group = 0; group <= group_times_.size(); ++group) {
+    if (group < group_times_.size() && !group_times_[group].touches(range)) continue;
+    for (std::size_t i = group * kGroupSize; i < std::min((group + 1) * kGroupSize, chunks_.size()); ++i) {
+      if (!chunks_[i].time.touches(range)) continue;
+      std::ranges::copy_if(*chunks_[i].events, std::back_inserter(events),
+                           [&](const AllocationEvent& event) { return range.contains(event.time_ns); });
+    }
   }
   std::ranges::sort(events, {}, [](const AllocationEvent& event) {
     return std::tuple(event.time_ns, event.id, event.kind == AllocationKind::Freed, event.kind);

@@ -17,12 +17,19 @@ class AllocationLog {
   // Those in [begin, end], in time order whatever the order of insertion.
   std::vector<AllocationEvent> events_in(TimeRange range) const;
 
+  // Tell a reader that keeps results from when on they are out of date.
+  std::size_t chunk_count() const { return chunks_.size(); }
+  std::int64_t earliest_from(std::size_t first_chunk) const;  // The end of time if there are no such chunks.
+
  private:
+  static constexpr std::size_t kGroupSize = 64;
+
   struct Chunk {
     TimeRange time;
     std::shared_ptr<const std::vector<AllocationEvent>> events;
   };
   AppendLog<Chunk> chunks_;
+  AppendLog<TimeRange> group_times_;  // Of each full group of chunks, so that a query can skip it.
 };
 
 }  // namespace stepscope

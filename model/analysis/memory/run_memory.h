@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "model/analysis/memory/detailed_parts.h"
 #include "model/analysis/memory/step_memory.h"
 #include "model/store/snapshot.h"
 
@@ -42,9 +43,17 @@ class MemoryAnalysis {
   RunMemoryPtr update(const Process& process, const std::stop_token& stop = {});
 
  private:
+  struct Result {
+    DetailedPart part;
+    StepMemoryPtr memory;
+    bool ends_in_doubt = false;  // The blocks alive at its end are not known for sure.
+  };
+
+  void drop_outdated(const Process& process, const std::vector<DetailedPart>& parts);
+
   StreamId stream_{};
   std::size_t chunks_seen_ = 0;
-  std::vector<StepMemoryPtr> steps_;
+  std::vector<Result> results_;
 };
 
 RunMemoryPtr analyse_memory(const Process& process);

@@ -1,0 +1,248 @@
+#include "model/analysis/memory/classify.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <tuple>
+#include <unordered_map>
+
+#include "model/analysis/memory/bindings.h"
+#include "model/format/names.h"
+
+namespace stepscope {
+namespace {
+
+using Entries = std::vector<LedgerEntry*>;
+
+// An operator outside backward and the optimizer.
+struct Flow {
+  const OuterOperator* outer = nullptr;
+  Entries read;
+  Entries made;           // New, and alive after it.
+  Entries written;        // Returned but not new: views and in-place results.
+  bool computes = false;  // Makes something from parameters and data.
+};
+
+bool is_model_state(MemoryCategory category) { return category <= MemoryCategory::OptimizerState; }
+
+bool is_unclaimed(const MemoryBlock& block) {
+  return block.category == MemoryCategory::Other && block.parameter == ParameterId::None;
+}
+
+bool feeds_model(const LedgerEntry* entry) {
+  return entry->block.category == MemoryCategory::Input ||
+         entry->block.category == MemoryCategory::Activation;
+}
+
+// Their gradients need only shapes.
+bool saves_no_input(std::string_view name) {
+  constexpr std::array<std::string_view, 12> kNames{
+      "aten::add",   "aten::sub", "aten::rsub",  "aten::neg", "aten::sum",        "aten::mean",
+      "aten::clone", "aten::cat", "aten::stack", "aten::to",  "aten::contiguous", "aten::reshape"};
+  return std::ranges::find(kNames, name) != kNames.end();
+}
+
+class Classifier {
+ public:
+  Classifier(const Process& process, TimeRange range, const OuterOperators& operators, BlockLedger& ledger)
+      : process_(process), catalog_(process.catalog), range_(range), operators_(operators), ledger_(ledger) {}
+
+  std::vector<MemoryBlock> run(const std::stop_token& stop) {
+    read_tensors(stop);
+    std::vector<MemoryBlock> unseen = claim_model_state();
+    claim_by_maker();
+    std::vector<Flow> flows;
+    for (const OuterOperator* outer : operators_.in_time_order()) {
+      if (stop.stop_requested()) return {};
+      if (outer->in_backward() || optimizer_phase(outer->view.span.begin_ns) != nullptr) continue;
+      follow_parameters(flows.emplace_back(flow_of(*outer)));
+    }
+    for (const Flow& flow : std::views::reverse(flows)) claim_model_data(flow);
+    return unseen;
+  }
+
+ private:
+  // Nested operators too: only they name what an operator keeps to itself.
+  void read_tensors(const std::stop_token& stop) {
+    for (const auto& [key, lane] : process_.lanes) {
+      lane.for_each(range_, [&](const SpanView& view) {
+        read_tensors_of(view);
+        return !stop.stop_requested();
+      });
+    }
+  }
+
+  void read_tensors_of(const SpanView& view) {
+    const Span& span = view.span;
+    if (view.inputs.empty() && view.outputs.empty()) return;
+    const OuterOperator* outer = operators_.at(span.thread, span.begin_ns);
+    for (const TensorUse& use : view.inputs) {
+      LedgerEntry* entry = ledger_.touch(use);
+      if (entry != nullptr && outer != nullptr && outer->in_backward()) entry->block.holder = {};
+    }
+    const bool accumulates =
+        span.kind == SpanKind::BackwardNode && catalog_.text(span.name) == kAccumulateGradName;
+    for (const TensorUse& use : view.outputs) {
+      LedgerEntry* entry = ledger_.touch(use);
+      if (entry != nullptr && accumulates) claim(entry->block, MemoryCategory::Gradient, span.parameter, use);
+    }
+  }
+
+  // Where the roles share a storage, a parameter comes before a gradient, and that before optimizer state.
+  void claim(MemoryBlock& block, MemoryCategory category, ParameterId parameter, const TensorUse& use) const {
+    const bool first_claim = block.parameter == ParameterId::None && !is_model_state(block.category);
+    const bool names_it = category == block.category && block.parameter == ParameterId::None;
+    if (!first_claim && !names_it && category >= block.category) return;
+    block.category = category;
+    block.parameter = parameter;
+    block.depends_on_parameters = category == MemoryCategory::Parameter;
+    block.holder = {};
+    std::tie(block.storage, block.tensor, block.spec) = std::tie(use.storage, use.tensor, use.spec);
+    if (const ModuleId module = module_of(catalog_, parameter); module != ModuleId::None)
+      block.module = module;
+  }
+
+  std::vector<MemoryBlock> claim_model_state() {
+    std::map<StorageId, const MemoryBlock*> unseen;
+    for (const Binding& binding : bindings_during(process_.history, range_)) {
+      const bool is_unseen = binding.allocation == AllocationId::None;
+      if (is_unseen && !is_in_use(binding)) continue;
+      const TensorUse use{.tensor = binding.tensor,
+                          .storage = binding.storage,
+                          .spec = binding.spec,
+                          .allocation = binding.allocation,
+                          .storage_bytes = binding.storage_bytes};
+      LedgerEntry* entry = ledger_.touch(use);
+      if (entry == nullptr) continue;
+      claim(entry->block, category_of(catalog_, binding), binding.parameter, use);
+      if (is_unseen && is_model_state(entry->block.category) && is_latest(binding)) {
+        unseen[binding.storage] = &entry->block;
+      }
+    }
+    std::vector<MemoryBlock> blocks;
+    blocks.reserve(unseen.size());
+    for (const auto& [storage, block] : unseen) blocks.push_back(*block);
+    return blocks;
+  }
+
+  bool is_latest(const Binding& binding) const {
+    const BindingKey key{binding.parameter, binding.role, binding.optimizer, binding.name};
+    const Binding* latest = process_.history.binding_at(key, range_.end_ns);
+    return latest != nullptr && latest->storage == binding.storage;
+  }
+
+  // No record tells when an unseen storage is freed, and a deleted model leaves its last bindings behind.
+  bool is_in_use(const Binding& binding) const {
+    if (binding.time_ns > range_.begin_ns || ledger_.has_seen(binding.storage)) return true;
+    const History& history = process_.history;
+    const std::int64_t step = history.step_at(range_.end_ns).value_or(std::ssize(history.steps) - 1);
+    return history.gradient_at(binding.parameter, step) != nullptr;
+  }
+
+  const PhaseInterval* optimizer_phase(std::int64_t time_ns) const {
+    const AppendLog<PhaseInterval>& phases = process_.history.phases;
+    const auto phase = std::ranges::lower_bound(phases, time_ns, {},
+                                                [](const PhaseInterval& each) { return each.time.end_ns; });
+    const bool inside =
+        phase != phases.end() && phase->phase == Phase::Optimizer && phase->time.contains(time_ns);
+    return inside ? &*phase : nullptr;
+  }
+
+  void claim_by_maker() {
+    for (LedgerEntry* entry : ledger_.touched()) {
+      MemoryBlock& block = entry->block;
+      if (!is_unclaimed(block) || !block.allocated_ns) continue;
+      const auto freed_by = [&](std::int64_t end_ns) { return block.freed_ns && *block.freed_ns <= end_ns; };
+      const OuterOperator* maker = entry->made_by;
+      const PhaseInterval* optimizer = optimizer_phase(*block.allocated_ns);
+      if ((maker != nullptr && freed_by(maker->view.span.end_ns)) ||
+          (optimizer != nullptr && freed_by(optimizer->time.end_ns))) {
+        block.category = MemoryCategory::Temporary;
+      } else if (maker != nullptr && maker->in_backward()) {
+        block.category = MemoryCategory::AutogradDetail;
+      } else if (maker != nullptr) {
+        made_[maker].push_back(entry);
+      }
+    }
+  }
+
+  Flow flow_of(const OuterOperator& outer) {
+    Flow flow{&outer};
+    if (const auto made = made_.find(&outer); made != made_.end()) flow.made = std::move(made->second);
+    for (const TensorUse& use : outer.view.inputs) {
+      if (LedgerEntry* entry = ledger_.touch(use)) flow.read.push_back(entry);
+    }
+    for (const TensorUse& use : outer.view.outputs) {
+      LedgerEntry* entry = ledger_.touch(use);
+      if (entry == nullptr) continue;
+      if (std::ranges::find(flow.read, entry) != flow.read.end()) {
+        flow.written.push_back(entry);
+      } else if (entry->block.unseen()) {
+        flow.made.push_back(entry);
+      } else if (entry->made_by == &outer && entry->block.parameter == ParameterId::None) {
+        // What it returns says more than the first form that the block had inside it.
+        std::tie(entry->block.tensor, entry->block.spec) = std::tie(use.tensor, use.spec);
+      }
+    }
+    return flow;
+  }
+
+  void follow_parameters(Flow& flow) const {
+    const auto any_read = [&](auto test) {
+      return std::ranges::any_of(flow.read, [&](const LedgerEntry* entry) { return test(entry->block); });
+    };
+    if (!any_read([](const MemoryBlock& block) { return block.depends_on_parameters; })) return;
+    for (const Entries* entries : {&flow.made, &flow.written}) {
+      for (LedgerEntry* entry : *entries) {
+        if (entry->block.parameter == ParameterId::None) entry->block.depends_on_parameters = true;
+      }
+    }
+    const bool reads_update = any_read([](const MemoryBlock& block) {
+      return block.category == MemoryCategory::Gradient || block.category == MemoryCategory::OptimizerState;
+    });
+    flow.computes = !flow.made.empty() && !reads_update && any_read([](const MemoryBlock& block) {
+      return block.category != MemoryCategory::Parameter;
+    });
+    note_holder(flow);
+  }
+
+  void note_holder(const Flow& flow) const {
+    const OuterOperator& outer = *flow.outer;
+    if (outer.backward_ran || (outer.view.span.flags & SpanFlags::kMadeBackwardNode) == 0) return;
+    if (flow.made.empty() || saves_no_input(catalog_.text(outer.site.name))) return;
+    for (LedgerEntry* entry : flow.read) {
+      if (entry->block.parameter == ParameterId::None) entry->block.holder = outer.site;
+    }
+  }
+
+  // Latest operator first, so that whatever leads to the model's computation is reached.
+  static void claim_model_data(const Flow& flow) {
+    const bool contributes = flow.computes || std::ranges::any_of(flow.made, feeds_model) ||
+                             std::ranges::any_of(flow.written, feeds_model);
+    if (!contributes) return;
+    for (const Entries* entries : {&flow.made, &flow.read}) {
+      for (LedgerEntry* entry : *entries) {
+        MemoryBlock& block = entry->block;
+        if (!is_unclaimed(block)) continue;
+        block.category = block.depends_on_parameters ? MemoryCategory::Activation : MemoryCategory::Input;
+      }
+    }
+  }
+
+  const Process& process_;
+  const Catalog& catalog_;
+  TimeRange range_;
+  const OuterOperators& operators_;
+  BlockLedger& ledger_;
+  std::unordered_map<const OuterOperator*, Entries> made_;
+};
+
+}  // namespace
+
+std::vector<MemoryBlock> classify_blocks(const Process& process, TimeRange range,
+                                         const OuterOperators& operators, BlockLedger& ledger,
+                                         const std::stop_token& stop) {
+  return Classifier(process, range, operators, ledger).run(stop);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,49 @@
+#include "model/analysis/memory/detailed_parts.h"
+
+#include <algorithm>
+
+#include "model/analysis/memory/step_memory.h"
+
+namespace stepscope {
+namespace {
+
+void cut_window(const AppendLog<Step>& steps, TimeRange window, std::vector<DetailedPart>& parts) {
+  std::int64_t begin_ns = window.begin_ns;
+  const auto add = [&](std::int64_t step, std::int64_t end_ns) {
+    end_ns = std::min(end_ns, window.end_ns);
+    if (end_ns <= begin_ns) return;
+    parts.push_back({step, {begin_ns, end_ns}, begin_ns != window.begin_ns});
+    begin_ns = end_ns;
+  };
+  if (!steps.empty()) add(StepMemory::kSetUp, steps.front().time.begin_ns);
+  auto step =
+      std::ranges::upper_bound(steps, begin_ns, {}, [](const Step& each) { return each.time.end_ns; });
+  for (; step != steps.end() && begin_ns < window.end_ns; ++step)
+    add(step - steps.begin(), step->time.end_ns);
+  add(std::ssize(steps), window.end_ns);
+}
+
+void flag(std::vector<DetailedPart>& parts, TimeRange time, bool DetailedPart::* loss) {
+  auto part = std::ranges::upper_bound(parts, time.begin_ns, {},
+                                       [](const DetailedPart& each) { return each.time.end_ns; });
+  for (; part != parts.end() && part->time.begin_ns < time.end_ns; ++part) (*part).*loss = true;
+}
+
+}  // namespace
+
+std::vector<DetailedPart> detailed_parts(const Process& process) {
+  std::vector<DetailedPart> parts;
+  for (const TimeRange window : process.history.detail_within(process.time)) {
+    cut_window(process.history.steps, window, parts);
+  }
+  for (const Drop& drop : process.history.drops) {
+    flag(parts, {clamp_time(drop.begin_ns) - 1, drop.end_ns}, &DetailedPart::dropped_records);
+  }
+  if (!process.missing_detail) return parts;
+  for (const auto& [time, availability] : process.coverage(process.time)) {
+    if (availability == process.missing_detail->availability) flag(parts, time, &DetailedPart::lacks_frames);
+  }
+  return parts;
+}
+
+}  // namespace stepscope
