@@ -10,7 +10,7 @@ endforeach()
 add_library(stepscope_report STATIC inventory.cpp report_json.cpp report_text.cpp)
 target_link_libraries(stepscope_report
   PUBLIC stepscope_analysis
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE stepscope_memory fmt::fmt nlohmann_json::nlohmann_json)
 
 add_library(stepscope_csv STATIC ../export/csv.cpp)
 target_link_libraries(stepscope_csv PUBLIC stepscope_analysis stepscope_export)

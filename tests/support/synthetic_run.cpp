@@ -1,5 +1,6 @@
 #include "tests/support/synthetic_run.h"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
@@ -43,6 +44,7 @@ struct Layer {
   std::vector<std::size_t> accumulated;  // Those whose gradient is complete after this layer's node.
   std::int64_t output_width = kWidth;
   SpanRef forward;
+  TensorUse saved;  // Its input, until its node has run.
 };
 
 }  // namespace
@@ -71,8 +73,8 @@ class SyntheticRun::Trainer {
     backward();
     optimize();
     const bool detailed = options_.is_detailed(step_);
-    if (detailed != options_.is_detailed(step_ + 1))
-      mark(detailed ? MarkKind::DetailOff : MarkKind::DetailOn);
+    if (detailed && !options_.is_detailed(step_ + 1)) mark(MarkKind::DetailOff);
+    if (!detailed && options_.is_detailed(step_ + 1)) start_detail();
     pass(2'000);
     scalar(ScalarKind::Logged, 1 - (0.9 * decay()), "accuracy");
     ++step_;
@@ -84,7 +86,7 @@ class SyntheticRun::Trainer {
       sink.add(stream_, std::exchange(definitions_, {}));
       ++definition_frames_;
     }
-    if (!detail_.spans.empty()) {
+    if (detail_ != Detail{}) {
       sink.add(stream_, std::exchange(detail_, {}));
       ++detail_frames_;
     }
@@ -107,7 +109,7 @@ class SyntheticRun::Trainer {
                             bool is_buffer = false) {
     const ParameterId id{static_cast<std::uint32_t>(parameters_.size() + 1)};
     const std::string path = definitions_.modules[raw(module) - 1].path + '.' + name;
-    parameters_.push_back({id, module, path, sizes, is_buffer, tensor(sizes)});
+    parameters_.push_back({id, module, path, sizes, is_buffer, allocated(tensor(sizes))});
     definitions_.parameters.push_back({id, is_buffer, {{module, name}}, spec(sizes), !is_buffer});
     if (!is_buffer) definitions_.optimizers.front().groups[sizes.size() == 2 ? 0 : 1].push_back(id);
     return parameters_.size() - 1;
@@ -154,8 +156,9 @@ class SyntheticRun::Trainer {
     mark(MarkKind::DataBegin);
     open({.kind = SpanKind::Range,
           .name = text("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__")});
-    activation_ = tensor({kBatch}, "i64");
+    activation_ = allocated(tensor({kBatch}, "i64"));
     pass(60'000);
+    for (const auto& [id, gradient] : gradients_) release(gradient);
     close();
     mark(MarkKind::DataEnd);
     pass(5'000);
@@ -167,10 +170,12 @@ class SyntheticRun::Trainer {
       enter_modules(layer.modules, SpanKind::ModuleForward);
       Tensors inputs{activation_};
       for (const std::size_t index : layer.inputs) inputs.push_back(parameters_[index].value);
-      activation_ = tensor({kBatch, layer.output_width});
       open(in_layer(layer, SpanKind::Operator, layer.outer_operator));
       layer.forward = open(in_layer(layer, SpanKind::Operator, layer.inner_operator));
+      layer.saved = std::exchange(activation_, allocated(tensor({kBatch, layer.output_width})));
+      const TensorUse workspace = allocated({.storage_bytes = 1024});
       pass(40'000);
+      release(workspace);
       close(inputs, {activation_});
       close(inputs, {activation_});
     }
@@ -178,7 +183,22 @@ class SyntheticRun::Trainer {
     mark(MarkKind::ForwardEnd);
     loss_operator_ = open({.name = text("aten::var_mean"), .source = text("train.py:41")});
     pass(10'000);
-    close({activation_}, {tensor({}), tensor({})});
+    loss_ = {allocated(tensor({})), allocated(tensor({}))};
+    close({activation_}, loss_);
+    if (options_.leak) leak();
+  }
+
+  void leak() {
+    open({.name = text("aten::sub"), .source = text("train.py:45")});
+    const TensorUse difference = allocated(tensor({kBatch, kVocabulary}));
+    pass(10'000);
+    close({activation_}, {difference});
+    open({.flags = 8, .name = text("aten::pow"), .source = text("train.py:45")});
+    const TensorUse square = allocated(tensor({kBatch, kVocabulary}));
+    pass(10'000);
+    close({difference}, {square});
+    pass(1'000);
+    release(square);
   }
 
   void backward() {
@@ -186,24 +206,27 @@ class SyntheticRun::Trainer {
     scalar(ScalarKind::Loss, 0.2 + (4 * decay() * noise()));
     run_node({.source = text("train.py:41"), .forward = loss_operator_}, "VarMeanBackward0",
              {{}, tensor({})});
+    release(activation_);
     for (const Layer& layer : std::views::reverse(layers_)) {
       enter_modules(layer.modules, SpanKind::ModuleBackward);
       Span node = in_layer(layer, SpanKind::BackwardNode, layer.node);
       node.forward = layer.forward;
       run_node(node, layer.node, {tensor({kBatch, layer.output_width})});
+      release(layer.saved);
       for (const std::size_t index : layer.accumulated) {
         const Parameter& parameter = parameters_[index];
-        const TensorUse gradient = gradients_[parameter.id] = tensor(parameter.sizes);
         run_node({.module = parameter.module, .parameter = parameter.id}, std::string(kAccumulateGradName),
-                 {gradient});
+                 {tensor(parameter.sizes)});
       }
     }
     enter_modules({}, SpanKind::ModuleBackward);
+    release(std::exchange(flowing_gradient_, {}));
+    for (const TensorUse& use : loss_) release(use);
     mark(MarkKind::BackwardEnd);
     pass(8'000);
   }
 
-  void run_node(Span span, const std::string& name, const Tensors& grad_outputs) {
+  void run_node(Span span, const std::string& name, Tensors grad_outputs) {
     span.kind = SpanKind::BackwardWrapper;
     span.name = text(std::string(kBackwardWrapperPrefix) + name);
     open(span);
@@ -214,9 +237,12 @@ class SyntheticRun::Trainer {
     open({.name = text(accumulates ? "aten::detach" : "aten::mul"),
           .source = span.source,
           .module = span.module});
+    const TensorUse gradient = grad_outputs.back() = allocated(grad_outputs.back());
     pass(accumulates ? 2'000 : 70'000);
+    if (accumulates) gradients_[span.parameter] = gradient;
+    if (!accumulates) release(std::exchange(flowing_gradient_, gradient));
     close({grad_outputs.back()}, {grad_outputs.back()});
-    close(grad_outputs);
+    close(grad_outputs, accumulates ? Tensors{gradient} : Tensors{});
     close();
   }
 
@@ -238,8 +264,8 @@ class SyntheticRun::Trainer {
     close(list);
     close();
     if (options_.is_detailed(step_)) bind_tensors();
-    scalar(ScalarKind::LiveBytes, 90'112);
-    scalar(ScalarKind::PeakBytes, 262'144);
+    scalar(ScalarKind::LiveBytes, static_cast<double>(live_bytes_));
+    scalar(ScalarKind::PeakBytes, static_cast<double>(std::exchange(peak_bytes_, live_bytes_)));
     mark(MarkKind::OptimizerEnd, raw(kOptimizer));
   }
 
@@ -278,14 +304,14 @@ class SyntheticRun::Trainer {
       const auto bind = [&](BindingRole role, const TensorUse& use, const std::string& state = {}) {
         summary_.bindings.push_back({now_ns_, parameter.id, role,
                                      state.empty() ? OptimizerId::None : kOptimizer, text(state), use.spec,
-                                     use.tensor, use.storage});
+                                     use.tensor, use.storage, 0, use.allocation, use.storage_bytes});
       };
       if (first) bind(BindingRole::Value, parameter.value);
       if (!gradients_.contains(parameter.id)) continue;
       bind(BindingRole::Gradient, gradients_[parameter.id]);
       if (!first) continue;
-      bind(BindingRole::OptimizerState, tensor(parameter.sizes), "exp_avg");
-      bind(BindingRole::OptimizerState, tensor(parameter.sizes), "exp_avg_sq");
+      bind(BindingRole::OptimizerState, allocated(tensor(parameter.sizes)), "exp_avg");
+      bind(BindingRole::OptimizerState, allocated(tensor(parameter.sizes)), "exp_avg_sq");
     }
   }
 
@@ -360,7 +386,37 @@ class SyntheticRun::Trainer {
     ++tensor_count_;
     return {.tensor = TensorId{tensor_count_},
             .storage = StorageId{tensor_count_ + 500},
-            .spec = spec(sizes, dtype)};
+            .spec = spec(sizes, dtype),
+            .storage_bytes = std::reduce(sizes.begin(), sizes.end(), std::uint64_t{dtype == "i64" ? 8U : 4U},
+                                         std::multiplies())};
+  }
+
+  TensorUse allocated(TensorUse use) {
+    use.allocation = AllocationId{++allocation_count_};
+    live_[use.allocation] = use.storage_bytes;
+    peak_bytes_ = std::max(peak_bytes_, live_bytes_ += use.storage_bytes);
+    note_allocation(use, AllocationKind::Allocated);
+    return use;
+  }
+
+  void release(const TensorUse& use) {
+    if (live_.erase(use.allocation) == 0) return;
+    live_bytes_ -= use.storage_bytes;
+    note_allocation(use, AllocationKind::Freed);
+  }
+
+  void note_allocation(const TensorUse& use, AllocationKind kind) {
+    if (!options_.is_detailed(step_)) return;
+    const std::vector<Span>& stack = open_[Track::Operators];
+    detail_.allocations.push_back(
+        {now_ns_, use.allocation, use.storage_bytes, stack.empty() ? SpanId::None : stack.back().id, kind});
+  }
+
+  void start_detail() {
+    mark(MarkKind::DetailOn);
+    for (const auto& [id, bytes] : live_) {
+      detail_.allocations.push_back({now_ns_, id, bytes, SpanId::None, AllocationKind::LiveAtDetailStart});
+    }
   }
 
   void mark(MarkKind kind, std::uint32_t subject = 0) { summary_.marks.push_back({now_ns_, kind, subject}); }
@@ -386,6 +442,8 @@ class SyntheticRun::Trainer {
   std::vector<Layer> layers_;
   std::map<ParameterId, TensorUse> gradients_;
   TensorUse activation_;
+  TensorUse flowing_gradient_;
+  Tensors loss_;
   SpanRef loss_operator_;
   bool bound_ = false;
 
@@ -394,6 +452,10 @@ class SyntheticRun::Trainer {
   std::map<std::pair<std::string, Sizes>, SpecId> specs_;
   std::uint64_t span_count_ = 0;
   std::uint64_t tensor_count_ = 0;
+  std::uint64_t allocation_count_ = 0;
+  std::map<AllocationId, std::uint64_t> live_;
+  std::uint64_t live_bytes_ = 0;
+  std::uint64_t peak_bytes_ = 0;
   Definitions definitions_;
   Summary summary_;
   Detail detail_;

@@ -5,7 +5,7 @@
 // Parameters: embed.weight (tied: head.weight is its alias), blocks.N.norm.weight, blocks.N.linear.weight,
 // blocks.N.linear.bias, unused.weight (its gradient is always None). Buffers: blocks.N.norm.running_mean.
 // One AdamW with two groups (matrices, vectors), a falling "lr" and the states "exp_avg" and "exp_avg_sq".
-// Each step logs "accuracy".
+// Each step logs "accuracy". Every tensor has an allocation, and all eight memory categories occur.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +24,8 @@ struct SyntheticOptions {
   std::int64_t detail_every = 10;   // and later ones that this divides. 0 for none.
   std::int64_t spike_step = 3;      // blocks.0.linear.weight has a gradient 100 times the usual. -1 for none.
   std::int64_t nan_step = 5;        // blocks.0.linear.bias has a NaN in its gradient. -1 for none.
+  // Each step keeps the 6,400-byte result of an aten::sub at train.py:45, which an aten::pow saved.
+  bool leak = false;
 
   bool is_detailed(std::int64_t step) const {
     return step < detailed_steps || (detail_every > 0 && step % detail_every == 0);

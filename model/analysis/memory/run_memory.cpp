@@ -31,6 +31,14 @@ bool agrees_with_allocator(const History& history, const DetailedPart& part, con
   return step.time.end_ns == part.time.end_ns && step.live_bytes == ledger.live_bytes();
 }
 
+// Whether a run of detailed steps lacks the list that should open it.
+bool lacks_listing(const History& history, const DetailedPart& part,
+                   const std::vector<AllocationEvent>& events) {
+  if (part.follows_on || part.step <= 0 || history.steps[part.step - 1].live_bytes.value_or(0) == 0)
+    return false;
+  return std::ranges::find(events, AllocationKind::LiveAtDetailStart, &AllocationEvent::kind) == events.end();
+}
+
 RunMemoryPtr summarise(const History& history, std::vector<StepMemoryPtr> steps) {
   auto memory =
       std::make_shared<RunMemory>(RunMemory{.steps = std::move(steps), .peak_bytes = history.peak_bytes});
@@ -91,7 +99,8 @@ RunMemoryPtr MemoryAnalysis::update(const Process& process, const std::stop_toke
     const TimeRange time = hull(batch.front().time, batch.back().time);
     const OuterOperators operators(process, time, stop);
     const auto events = process.allocations.events_in({time.begin_ns + (follows_on ? 1 : 0), time.end_ns});
-    const bool consistent = ledger.book(events, follows_on, operators);
+    const bool consistent =
+        ledger.book(events, follows_on, operators) && !lacks_listing(process.history, batch.front(), events);
     const std::vector<MemoryBlock> unseen = classify_blocks(process, time, operators, ledger, stop);
     if (stop.stop_requested()) return nullptr;
 
