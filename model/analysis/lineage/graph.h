@@ -59,7 +59,7 @@ struct LineageEdge {
 class LineageGraph {
  public:
   LineageGraph(const Process& process, std::int64_t step, std::vector<LineageNode> nodes,
-               std::vector<LineageEdge> edges);
+               std::span<const LineageEdge> edges);
 
   StreamId stream() const { return stream_; }
   std::int64_t step() const { return step_; }
@@ -99,6 +99,8 @@ class LineageGraph {
 };
 
 using LineageGraphPtr = std::shared_ptr<const LineageGraph>;
+
+std::string role_path(const Catalog& catalog, ParameterId parameter, BindingRole role, StringId state_name);
 
 // Reads every span of the step: keep it off the GUI thread. Null if stopped, or if no such step has finished.
 // A light step gives a graph without nodes.

@@ -33,6 +33,8 @@ std::optional<NodeIndex> find_node(const LineageGraph& graph, const TensorQuery&
 // Why find_node() found nothing: "fc.weight.grad is None in step 3: the parameter is frozen".
 std::string absence_text(const Process& process, const LineageGraph& graph, const TensorQuery& query);
 
+bool is_none_gradient(const Process& process, std::int64_t step, const TensorQuery& query);
+
 // The detailed step nearest to `near_step` in which an operator used the tensor. May read every span.
 std::optional<std::int64_t> step_with_tensor(const Process& process, TensorId tensor, std::int64_t near_step,
                                              const std::stop_token& stop = {});
