@@ -35,7 +35,7 @@ void train(int steps) {
     optimizer.zero_grad();
     const torch::Tensor scores = capture.call(model, capture, features);
     const torch::Tensor loss = torch::nn::functional::cross_entropy(scores, labels);
-    loss.backward();
+    capture.backward(loss);
     capture.optimize(optimizer);
     capture.log("accuracy", scores.argmax(1).eq(labels).to(torch::kFloat).mean().item<double>());
     capture.step();

@@ -19,6 +19,7 @@ typedef struct ss_storage ss_storage; /* c10::StorageImpl */
 enum { SS_UNDEFINED, SS_STRIDED, SS_SPARSE, SS_MKLDNN, SS_NESTED };    /* ss_tensor_view.layout */
 enum { SS_NOT_FLOAT, SS_F16, SS_BF16, SS_F32, SS_F64 };                /* ss_tensor_view.float_type */
 enum { SS_OPERATOR, SS_BACKWARD_WRAPPER, SS_BACKWARD_NODE, SS_RANGE }; /* ss_operator.kind */
+enum { SS_THREW = 1, SS_MADE_BACKWARD_NODE = 8 };                      /* Bits of an operator's outcome. */
 enum { SS_PARAMETER, SS_BUFFER, SS_OPTIMIZED, SS_LEAF };               /* ss_slot.role */
 
 /* A tensor's metadata, borrowed: valid until the tensor is next changed. All zero for an undefined one. */
@@ -101,6 +102,7 @@ SS_API const char* ss_capture_path(void);
 SS_API const char* ss_address(void);
 SS_API void ss_set_rank(int32_t rank);
 SS_API void ss_set_loader_worker(void);
+SS_API size_t ss_id_table_size(void);     /* Storages, tensors and allocations whose IDs are being kept. */
 SS_API void ss_warn(const char* message); /* To stderr, once for each text. */
 
 /* ---- Operators and allocations: from any thread ---- */
@@ -134,7 +136,12 @@ SS_API uint32_t ss_intern(const char* text);
 SS_API bool ss_find_name(const char* name, const char* overload, ss_name* found);
 SS_API ss_name ss_define_name(const char* name, const char* overload, const char* schema, bool scan_outputs);
 SS_API ss_span ss_operator_begin(const ss_operator* begun);
-SS_API void ss_operator_end(ss_span span, const ss_tensor_view* outputs, size_t output_count, bool threw);
+SS_API void ss_operator_end(ss_span span, const ss_tensor_view* outputs, size_t output_count,
+                            uint8_t outcome);
+/* Torch does not report the outputs of an autograd.Function, so a front end that can see them brackets the
+ * call with these, and the operator of that name ends with the second. */
+SS_API void ss_function_begin(const char* name);
+SS_API void ss_function_end(const ss_tensor* const* outputs, size_t output_count, bool threw);
 SS_API void ss_allocated(const void* address, size_t bytes);
 SS_API void ss_freeing(const void* address);
 

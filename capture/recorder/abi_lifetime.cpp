@@ -51,6 +51,13 @@ void ss_set_loader_worker() {
   change_process([](ProcessInfo& process) { process.role = ProcessRole::LoaderWorker; });
 }
 
+size_t ss_id_table_size() {
+  return while_recording([](ThreadContext& context) {
+    EventLog& log = context.recorder->log;
+    return log.storages.size() + log.allocations.size() + log.known_tensors;
+  });
+}
+
 void ss_warn(const char* message) {
   without_exceptions([&] { warn_once(message); });
 }

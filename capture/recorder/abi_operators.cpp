@@ -1,6 +1,7 @@
 // The part of the C ABI that runs for every operator, module call and allocation.
 #include "capture/recorder/abi.h"
 #include "capture/recorder/current.h"
+#include "capture/recorder/tensor_values.h"
 #include "model/format/names.h"
 
 using namespace stepscope;
@@ -8,6 +9,7 @@ using namespace stepscope;
 static_assert(SS_OPERATOR == raw(SpanKind::Operator) &&
               SS_BACKWARD_WRAPPER == raw(SpanKind::BackwardWrapper) &&
               SS_BACKWARD_NODE == raw(SpanKind::BackwardNode) && SS_RANGE == raw(SpanKind::Range));
+static_assert(SS_THREW == SpanFlags::kThrew && SS_MADE_BACKWARD_NODE == SpanFlags::kMadeBackwardNode);
 
 uint32_t ss_intern(const char* text) {
   return while_recording(
@@ -53,16 +55,47 @@ ss_span ss_operator_begin(const ss_operator* begun) {
     const SpanId id = writer.begin_span(event, {begun->inputs, begun->input_count});
     if (id == SpanId::None) return ss_span{};
     if (begun->kind != SS_RANGE) ++writer.operator_depth;
+    if (FunctionCall* call = writer.functions.empty() ? nullptr : &writer.functions.back();
+        call && call->span == SpanId::None && call->name == event.name && begun->kind == SS_OPERATOR) {
+      call->span = id;
+      return ss_span{};
+    }
     return ss_span{context.recording, raw(id), begun->kind, begun->name.scan_outputs};
   });
 }
 
-void ss_operator_end(ss_span span, const ss_tensor_view* outputs, size_t output_count, bool threw) {
+void ss_operator_end(ss_span span, const ss_tensor_view* outputs, size_t output_count, uint8_t outcome) {
   while_recording([&](ThreadContext& context) {
     if (span.recording != context.recording) return;
     ThreadWriter& writer = *context.writer;
-    writer.end_span(SpanId{span.id}, {outputs, output_count}, span.scan_outputs, threw);
+    writer.end_span(SpanId{span.id}, {outputs, output_count}, span.scan_outputs, outcome);
     if (span.kind != SS_RANGE && writer.operator_depth > 0) --writer.operator_depth;
+  });
+}
+
+void ss_function_begin(const char* name) {
+  while_recording([&](ThreadContext& context) {
+    EventLog& log = context.recorder->log;
+    context.writer->functions.push_back({log.detailed ? log.definitions.intern(name) : StringId::None});
+  });
+}
+
+void ss_function_end(const ss_tensor* const* outputs, size_t output_count, bool threw) {
+  while_recording([&](ThreadContext& context) {
+    auto& functions = context.writer->functions;
+    if (functions.empty()) return;
+    const SpanId span = functions.back().span;
+    functions.pop_back();
+    if (span == SpanId::None) return;
+    const ss_torch& torch = context.recorder->torch;
+    std::vector<ss_tensor_view> views;
+    uint8_t outcome = threw ? SS_THREW : 0;
+    for (size_t i = 0; i < output_count; ++i) {
+      if (outputs[i] == nullptr) continue;
+      views.emplace_back(describe(torch, outputs[i])).position = i;
+      if (torch.requires_grad(outputs[i])) outcome |= SS_MADE_BACKWARD_NODE;
+    }
+    ss_operator_end({context.recording, raw(span), SS_OPERATOR, true}, views.data(), views.size(), outcome);
   });
 }
 
@@ -78,7 +111,8 @@ ss_span ss_module_begin(uint32_t module) {
 void ss_module_end(ss_span span, bool threw) {
   if (span.recording == 0) return;
   while_recording([&](ThreadContext& context) {
-    if (span.recording == context.recording) context.writer->end_span(SpanId{span.id}, {}, false, threw);
+    if (span.recording == context.recording)
+      context.writer->end_span(SpanId{span.id}, {}, false, threw ? SS_THREW : 0);
   });
 }
 

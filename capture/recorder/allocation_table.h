@@ -51,6 +51,11 @@ class AllocationTable {
     return result;
   }
 
+  std::size_t size() {
+    const std::lock_guard lock(mutex_);
+    return live_.size();
+  }
+
   // Starts a new peak.
   MemoryUse take_use() {
     const std::lock_guard lock(mutex_);

@@ -20,12 +20,18 @@ namespace {
 std::string text_or_empty(const char* text) { return text ? text : ""; }
 std::string from_environment(const char* name) { return text_or_empty(std::getenv(name)); }
 
-std::string command_line() {
-  std::ifstream file("/proc/self/cmdline");
+std::string command_line(pid_t process) {
+  std::ifstream file("/proc/" + std::to_string(process) + "/cmdline");
   std::string command(std::istreambuf_iterator<char>(file), {});
   if (!command.empty()) command.pop_back();
   std::ranges::replace(command, '\0', ' ');
   return command;
+}
+
+// That of a spawned Python process is the same boilerplate in every run; its parent's names the script.
+std::string telling_command_line() {
+  const std::string own = command_line(getpid());
+  return own.ends_with(" --multiprocessing-fork") ? command_line(getppid()) : own;
 }
 
 std::optional<std::int32_t> rank_from_launcher() {
@@ -65,7 +71,7 @@ ProcessInfo describe_this_process(const char* torch_version, DetailMode detail) 
   gethostname(host.data(), host.size() - 1);
   const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
   return {.host = host.data(),
-          .command = command_line(),
+          .command = telling_command_line(),
           .torch_version = torch_version,
           .pid = getpid(),
           .rank = rank_from_launcher(),

@@ -35,6 +35,7 @@ void Drain::read_events() {
   read_until(cutoff_ns);
   std::erase_if(writers_, [](const auto& writer) { return writer->exited && !writer->buffer.front(); });
   tensors_.forget(swept);
+  log_.known_tensors = tensors_.size();
   spans_.close_idle(cutoff_ns);
   note_drops(cutoff_ns);
 }

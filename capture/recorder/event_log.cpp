@@ -59,9 +59,9 @@ SpanId ThreadWriter::begin_span(SpanBeginEvent event, std::span<const ss_tensor_
 }
 
 void ThreadWriter::end_span(SpanId id, std::span<const ss_tensor_view> outputs, bool scan_outputs,
-                            bool threw) {
+                            std::uint8_t flags) {
   const std::int64_t time_ns = now_ns();
-  const SpanEndEvent event{.id = id, .flags = threw ? SpanFlags::kThrew : std::uint8_t{0}};
+  const SpanEndEvent event{.id = id, .flags = flags};
   SpanEndEvent* written = prepare(event, outputs, Priority::Reserve);
   if (written == nullptr) {
     ++log_.dropped_others;  // The span shows as unfinished.

@@ -17,6 +17,12 @@ namespace stepscope {
 
 class EventLog;
 
+// A running autograd.Function; see ss_function_begin().
+struct FunctionCall {
+  StringId name{};
+  SpanId span{};
+};
+
 // One thread's way into the log. No call waits: an event that does not fit is dropped and counted.
 class ThreadWriter {
  public:
@@ -24,7 +30,7 @@ class ThreadWriter {
 
   // Fills in the header and the ID. None if the span was dropped.
   SpanId begin_span(SpanBeginEvent event, std::span<const ss_tensor_view> inputs);
-  void end_span(SpanId id, std::span<const ss_tensor_view> outputs, bool scan_outputs, bool threw);
+  void end_span(SpanId id, std::span<const ss_tensor_view> outputs, bool scan_outputs, std::uint8_t flags);
   void write_allocation(Allocation allocation, AllocationKind kind);
   void write_binding(BindingEvent event, const ss_tensor_view& tensor);
 
@@ -32,6 +38,7 @@ class ThreadWriter {
   EventBuffer buffer;
   NameCache names;
   int operator_depth = 0;
+  std::vector<FunctionCall> functions;
   std::atomic<bool> exited{false};
 
  private:
@@ -59,6 +66,7 @@ class EventLog {
   std::atomic<std::uint64_t> dropped_spans{0};
   std::atomic<std::uint64_t> dropped_others{0};
   std::atomic<std::uint64_t> drained_spans{0};
+  std::atomic<std::size_t> known_tensors{0};
 
  private:
   std::mutex mutex_;

@@ -38,11 +38,17 @@ std::vector<StorageId> StorageTable::take_swept() {
   return std::exchange(swept_, {});
 }
 
+std::size_t StorageTable::size() {
+  const std::lock_guard lock(mutex_);
+  return ids_.size();
+}
+
 void StorageTable::close() {
   std::unique_lock lock(mutex_);
   closed_ = true;
   const auto ids = std::exchange(ids_, {});
   lock.unlock();
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): the order does not matter.
   for (const auto& entry : ids) torch_.release_storage(entry.first);
 }
 

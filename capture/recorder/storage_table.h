@@ -17,7 +17,8 @@ class StorageTable {
 
   StorageId identify(ss_storage* storage);
   std::vector<StorageId> take_swept();  // No event written after this call uses them.
-  void close();                         // Releases every reference and takes no more.
+  std::size_t size();
+  void close();  // Releases every reference and takes no more.
 
  private:
   std::vector<ss_storage*> sweep();

@@ -24,9 +24,12 @@ TensorUse TensorTable::identify(const RawTensor& tensor) {
   const View view{use.offset, use.spec};
   Views& views = storages_[tensor.storage];
   if (views.first_id == TensorId::None) views.first = view;
-  if (views.others.size() >= kMaxViewsOfStorage) views.others.clear();
+  if (views.others.size() >= kMaxViewsOfStorage) size_ -= std::exchange(views.others, {}).size();
   TensorId& id = views.first == view ? views.first_id : views.others[view];
-  if (id == TensorId::None) id = TensorId(++last_id_);
+  if (id == TensorId::None) {
+    id = TensorId(++last_id_);
+    ++size_;
+  }
   use.tensor = id;
   return use;
 }
@@ -48,7 +51,9 @@ void TensorTable::follow(const RawAllocationEvent& event) {
 }
 
 void TensorTable::forget(std::span<const StorageId> storages) {
-  for (const StorageId storage : storages) storages_.erase(storage);
+  for (const StorageId storage : storages) {
+    if (const auto views = storages_.extract(storage)) size_ -= 1 + views.mapped().others.size();
+  }
 }
 
 }  // namespace stepscope

@@ -18,6 +18,7 @@ class TensorTable {
 
   TensorUse identify(const RawTensor& tensor);
   void follow(const RawAllocationEvent& event);
+  std::size_t size() const { return size_; }
   void forget(std::span<const StorageId> storages);
 
  private:
@@ -35,6 +36,7 @@ class TensorTable {
   TextMap<SpecId> specs_;  // Spares the shared table's lock.
   std::unordered_map<StorageId, Views> storages_;
   std::unordered_map<const void*, AllocationId> allocations_;
+  std::size_t size_ = 0;
   std::uint64_t last_id_ = 0;
 };
 

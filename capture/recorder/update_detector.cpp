@@ -1,5 +1,7 @@
 #include "capture/recorder/update_detector.h"
 
+#include <ranges>
+
 #include "capture/recorder/tensor_values.h"
 
 namespace stepscope {
@@ -19,9 +21,9 @@ UpdateDetector::Fingerprint UpdateDetector::fingerprint(const ss_tensor* paramet
 void UpdateDetector::remember(std::span<const LiveParameter> parameters) {
   remembered_.clear();
   // From the end: in fine-tuning, those are the ones being trained.
-  for (auto each = parameters.rbegin(); each != parameters.rend(); ++each) {
-    if (each->is_buffer || !torch_.gradient(each->tensor)) continue;
-    remembered_[each->id] = fingerprint(each->tensor);
+  for (const LiveParameter& each : std::views::reverse(parameters)) {
+    if (each.is_buffer || !torch_.gradient(each.tensor)) continue;
+    remembered_[each.id] = fingerprint(each.tensor);
     if (remembered_.size() == kMaxRemembered) return;
   }
 }

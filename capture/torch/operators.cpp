@@ -1,5 +1,6 @@
 // The one RecordFunction callback. It copies no tensor, since that can take the GIL, and it reads inputs only
 // at the start, since they dangle by the end.
+#include <ATen/SequenceNumber.h>
 #include <ATen/core/function_schema.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <span>
 #include <sstream>
 #include <string_view>
+#include <utility>
 
 #include "capture/torch/observers.h"
 #include "capture/torch/switched_callback.h"
@@ -121,8 +123,12 @@ void on_end(const at::RecordFunction& function, at::ObserverContext* context) {
     const std::size_t count = std::min(stack.size(), function.num_outputs());
     add_tensors(std::span(stack).last(count), open.span.scan_outputs ? view_of : metadata_of, outputs);
   }
-  ss_operator_end(open.span, outputs.data(), outputs.size(),
-                  std::uncaught_exceptions() > open.exceptions_at_begin);
+  std::uint8_t outcome = std::uncaught_exceptions() > open.exceptions_at_begin ? SS_THREW : 0;
+  if (open.span.kind == SS_OPERATOR && function.seqNr() >= 0 &&
+      std::cmp_greater(at::sequence_number::peek(), function.seqNr())) {
+    outcome |= SS_MADE_BACKWARD_NODE;
+  }
+  ss_operator_end(open.span, outputs.data(), outputs.size(), outcome);
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ struct SpanFlags {
   static constexpr std::uint8_t kThrew = 1;
   static constexpr std::uint8_t kUnfinished = 2;  // Still open when recording stopped.
   static constexpr std::uint8_t kNonFiniteOutput = 4;
+  static constexpr std::uint8_t kMadeBackwardNode = 8;  // It or one inside it, so it may have saved tensors.
 };
 
 struct Span {

@@ -41,6 +41,7 @@ std::optional<StepEnd> StepRule::observe(const Mark& mark) {
     case MarkKind::GradientsCleared:
       return notice_update(mark);
     case MarkKind::Stopped:
+      if (!stepped_.empty()) return end_step(last_optimizer_end_ns_);  // The others will not step now.
       // Without an optimizer, only the next iteration shows that one has ended, and the last has no next.
       if (!in_use_.empty() || !last_backward_end_ns_) return std::nullopt;
       return end_step(*last_backward_end_ns_);

@@ -142,13 +142,35 @@ def test_loader_workers_are_not_shown_as_processes(tmp_path, start_method):
         f"""
         if __name__ == "__main__":
             data = torch.utils.data.TensorDataset(torch.arange(8.0))
-            loader = torch.utils.data.DataLoader(data, 2, num_workers=1, multiprocessing_context="{start_method}")
+            loader = torch.utils.data.DataLoader(
+                data, 2, num_workers=1, multiprocessing_context="{start_method}")
             print(json.dumps(sum(x.sum().item() for (x,) in loader)))
         """,
     )
     assert recording.printed == 28
     assert recording.report["complete"]
     assert counts(recording.process["ops"])["aten::item"] == 4 + 1  # The loader draws a seed.
+
+
+def test_fork_warns_about_the_scripts_threads_but_not_about_ours(tmp_path):
+    recording = record(
+        tmp_path,
+        """
+        import os, threading
+        def fork():
+            if os.fork() == 0:
+                torch.ones(3).cumsum(0)
+                os._exit(0)
+            os.wait()
+        fork()
+        print("now with a thread", file=sys.stderr)
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        fork()
+        """,
+    )
+    first, second, *_ = own_lines(recording.result.stderr)
+    assert (first, "is multi-threaded" in second) == ("now with a thread", True)
+    assert recording.report["processes"] == []
 
 
 def test_a_libtorch_program_is_recorded_through_the_header(tmp_path):
@@ -170,7 +192,16 @@ def test_a_libtorch_program_is_recorded_through_the_header(tmp_path):
     assert process["optimizers"][0]["groups"][0]["lr"] == 0.01
     assert counts(process["ranges"]) == {"make batch": 100}
     assert [point["step"] for point in process["logged"]["accuracy"]] == list(range(110))
-    assert all(step["phases_us"]["backward"] > 0 for step in process["step_history"])
+    assert all(step["phases_us"]["optimizer"] > 0 and step["loss"] > 0 for step in process["step_history"])
+    assert not weight["removed"]
+
+
+def test_a_libtorch_program_needs_only_to_name_its_model(tmp_path):
+    recording = record_command(tmp_path, "--", BUILD / "test-bin" / "plain_libtorch")
+    norms = [float(line) for line in recording.result.stdout.split()]
+    assert recording.process["steps"] == len(norms) == 120
+    assert list(recording.parameters()["weight"]["gradient_norms"].values()) == pytest.approx(norms, rel=1e-4)
+    assert all(step["phases_us"]["backward"] > 0 for step in recording.process["step_history"])
 
 
 def test_a_libtorch_program_records_by_itself(tmp_path):

@@ -7,7 +7,7 @@ from recording import record, run
 
 NORMS = """
     def norms(model, scale=1.0):
-        return {name: p.grad.to_dense().double().norm().item() / scale for name, p in model.named_parameters()}
+        return {name: p.grad.double().norm().item() / scale for name, p in model.named_parameters()}
 """
 
 
@@ -49,8 +49,9 @@ def test_statistics_agree_with_float64_for_every_kind_of_gradient(tmp_path):
             finite = values[values.isfinite()]
             expected[name] = dict(
                 count=len(values), norm=values.norm().item(), mean=finite.mean().item(),
-                deviation=finite.std(correction=0).item(), minimum=finite.min().item(), maximum=finite.max().item(),
-                zeros=int((values == 0).sum()), nans=int(values.isnan().sum()), infinities=int(values.isinf().sum()))
+                deviation=finite.std(correction=0).item(), minimum=finite.min().item(),
+                maximum=finite.max().item(), zeros=int((values == 0).sum()),
+                nans=int(values.isnan().sum()), infinities=int(values.isinf().sum()))
         optimizer.step()
         print(json.dumps(expected))
         """,

@@ -12,7 +12,8 @@ NET = """
         def __init__(self):
             super().__init__()
             self.embed = nn.Embedding(10, 6)
-            self.blocks = nn.ModuleList([nn.Sequential(nn.Linear(6, 6), nn.BatchNorm1d(6)) for _ in range(2)])
+            block = lambda: nn.Sequential(nn.Linear(6, 6), nn.BatchNorm1d(6))
+            self.blocks = nn.ModuleList([block(), block()])
             self.unused, self.frozen = nn.Linear(2, 2), nn.Linear(6, 6).requires_grad_(False)
             self.head = nn.Linear(6, 10, bias=False)
             self.head.weight = self.embed.weight

@@ -71,6 +71,7 @@ def test_custom_operators_carry_their_tensors(every_kind):
 
     assert tensors("extension::twice") == {("f32[4, 8]", "f32[4, 8]")}
     assert tensors("legacy::column_sums") == {("f32[4, 8]", "f32[8]")}
+    assert tensors("Cube") == {("f32[4, 3]", "f32[4, 3]")}
     assert tensors("demo::halve") == {("f32[4, 3]", "f32[4, 3]")}
 
 
@@ -108,7 +109,8 @@ def test_every_thread_is_recorded_and_linked(tmp_path):
         import threading
         weight = torch.ones(3, requires_grad=True)
         results = []
-        threads = [threading.Thread(target=lambda: results.extend(weight.sin() for _ in range(500))) for _ in range(4)]
+        work = lambda: results.extend(weight.sin() for _ in range(500))
+        threads = [threading.Thread(target=work) for _ in range(4)]
         [thread.start() for thread in threads]
         [thread.join() for thread in threads]
         torch.stack(results).sum().backward()

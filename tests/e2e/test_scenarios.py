@@ -21,19 +21,13 @@ ITERATIONS = OPTIMIZER_CALLS | {
 LOUD = os.environ | {"TORCH_LOGS": "graph_breaks,recompiles", "PYTHONWARNINGS": "default"}
 
 
-def without_process_ids(lines):
-    return [line.split("(pid=")[0] for line in lines if not line.startswith("[W")]
-
-
 @pytest.mark.parametrize("name", sorted(ITERATIONS))
 def test_scenario_is_unchanged_and_its_steps_are_counted(tmp_path, name):
     plain = run("python", SCENARIOS / name, env=LOUD)
     recording = record_command(tmp_path, SCENARIOS / name, env=LOUD)
 
     assert recording.result.stdout == plain.stdout
-    assert without_process_ids(own_lines(recording.result.stderr)) == without_process_ids(
-        plain.stderr.splitlines()
-    )
+    assert own_lines(recording.result.stderr) == plain.stderr.splitlines()
     assert recording.report["complete"]
     processes = recording.report["processes"]
     assert [process["rank"] for process in processes] == ([0, 1] if name == "healthy_ddp.py" else [None])

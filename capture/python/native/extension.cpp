@@ -50,8 +50,9 @@ PyObject* on_start(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t 
 
 template <bool kThrew>
 PyObject* on_end(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  PyObject* result = kThrew || count < 3 ? nullptr : arguments[2];
   return on_event(arguments, count,
-                  [](TrainingLoop& loop, Watched watched) { loop.on_end(watched, kThrew); });
+                  [&](TrainingLoop& loop, Watched watched) { loop.on_end(watched, result); });
 }
 
 PyObject* connect(PyObject* /*module*/, PyObject* arguments) {

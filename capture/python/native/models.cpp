@@ -101,27 +101,27 @@ Models::Parents Models::find_parents() {
   return parents;
 }
 
-std::string Models::unique_name(std::string name) {
+std::string Models::unique_name(const std::string& name) {
   const int count = ++name_counts_[name];
   return count == 1 ? name : name + "#" + std::to_string(count);
 }
 
-void Models::adopt(PyObject* root, std::string name) {
+void Models::adopt(PyObject* root, const std::string& name) {
   // Models inside the new one, such as a pretrained encoder, become its parts and keep their IDs.
   std::erase_if(roots_, [&](const Root& known) {
     return any_in_tree(root, [&](PyObject* each) { return each == known.module.get(); });
   });
-  roots_.push_back({WeakRef(root), unique_name(name.empty() ? default_model_name(root) : std::move(name))});
+  roots_.push_back({WeakRef(root), unique_name(name.empty() ? default_model_name(root) : name)});
   rewalk();
 }
 
-void Models::name(PyObject* module, std::string model_name) {
+void Models::name(PyObject* module, const std::string& model_name) {
   rewalk();
   const auto root = std::ranges::find(roots_, module, [](const Root& each) { return each.module.get(); });
   if (root != roots_.end()) {
-    if (!model_name.empty() && model_name != root->name) root->name = unique_name(std::move(model_name));
+    if (!model_name.empty() && model_name != root->name) root->name = unique_name(model_name);
   } else if (!find(module)) {
-    adopt(module, std::move(model_name));
+    adopt(module, model_name);
   }
 }
 

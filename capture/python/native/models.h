@@ -19,7 +19,7 @@ class Models {
   void note_constructed(PyObject* module);
 
   std::uint32_t identify(PyObject* module);  // One that is being called, unwrapped.
-  void name(PyObject* module, std::string model_name);
+  void name(PyObject* module, const std::string& model_name);
 
   // For models that never get called where we can see it, as inside a compiled function. With no
   // `parameters`, takes every model that has any.
@@ -55,8 +55,8 @@ class Models {
   std::uint32_t discover(PyObject* module);
   std::uint32_t loose_id(PyObject* module);
   Parents find_parents();
-  void adopt(PyObject* root, std::string name = {});
-  std::string unique_name(std::string name);
+  void adopt(PyObject* root, const std::string& name = {});
+  std::string unique_name(const std::string& name);
   void walk(PyObject* module, std::uint32_t parent, const std::string& model, std::string& path,
             std::vector<ss_slot>& slots);
   void rewalk();

@@ -44,6 +44,20 @@ bool scaler_found_non_finite(PyObject* scaler, PyObject* optimizer) {
   return found;
 }
 
+void start_function() {
+  static const Name cls("cls");
+  const Ref function = local_variable(cls);
+  const bool is_class = function && PyType_Check(function.get());
+  ss_function_begin(is_class ? reinterpret_cast<PyTypeObject*>(function.get())->tp_name : "");
+}
+
+void end_function(PyObject* result) {
+  std::vector<const ss_tensor*> outputs;
+  if (const ss_tensor* only = tensor_of(result)) outputs.push_back(only);
+  for (Py_ssize_t i = 0; i < length(result); ++i) outputs.push_back(tensor_of(element(result, i)));
+  ss_function_end(outputs.data(), outputs.size(), result == nullptr);
+}
+
 void note_rank() {
   static const Name group_name("pg");
   const Ref group = local_variable(group_name);
@@ -54,9 +68,9 @@ void note_rank() {
 }  // namespace
 
 std::optional<Watched> watched_from_name(std::string_view name) {
-  constexpr std::array<std::string_view, 11> kNames{
-      "module_call",   "module_init",  "backward",       "optimizer_init", "optimizer_step", "loader_next",
-      "loader_worker", "scaler_scale", "scaler_unscale", "scaler_step",    "default_group"};
+  constexpr std::array<std::string_view, 12> kNames{
+      "module_call", "module_init",   "function_apply", "backward",       "optimizer_init", "optimizer_step",
+      "loader_next", "loader_worker", "scaler_scale",   "scaler_unscale", "scaler_step",    "default_group"};
   const auto found = std::ranges::find(kNames, name);
   if (found == kNames.end()) return std::nullopt;
   return static_cast<Watched>(found - kNames.begin());
@@ -88,6 +102,9 @@ void TrainingLoop::on_start(Watched function) {
     case Watched::ModuleInit:
       if (const Ref module = self_argument()) models.note_constructed(module.get());
       break;
+    case Watched::FunctionApply:
+      start_function();
+      break;
     case Watched::Backward:
       call = start_backward();
       break;
@@ -114,7 +131,8 @@ void TrainingLoop::on_start(Watched function) {
   open.push_back(call);
 }
 
-void TrainingLoop::on_end(Watched function, bool threw) {
+void TrainingLoop::on_end(Watched function, PyObject* result) {
+  const bool threw = result == nullptr;
   std::vector<OpenCall>& open = open_calls();
   if (open.empty() || open.back().function != function) return;  // It began before the recording did.
   const OpenCall call = open.back();
@@ -123,6 +141,9 @@ void TrainingLoop::on_end(Watched function, bool threw) {
     case Watched::ModuleCall:
       ss_module_end(call.span, threw);
       if (call.began_phase) ss_forward_end();
+      break;
+    case Watched::FunctionApply:
+      end_function(result);
       break;
     case Watched::Backward:
       if (call.began_phase) ss_backward_end(threw);

@@ -15,6 +15,7 @@ namespace stepscope::python {
 enum class Watched : std::uint8_t {
   ModuleCall,
   ModuleInit,
+  FunctionApply,
   Backward,
   OptimizerInit,
   OptimizerStep,
@@ -34,7 +35,7 @@ class TrainingLoop {
 
   // Called with that function's frame on top.
   void on_start(Watched function);
-  void on_end(Watched function, bool threw);
+  void on_end(Watched function, PyObject* result);  // Null if it raised.
 
   static const ss_slot* list_slots(void* loop, std::size_t* count);
 

@@ -26,6 +26,7 @@ _WATCHED: list[tuple[str, Callable[[], Any]]] = [
     ("module_call", lambda: torch.nn.Module._call_impl),
     ("module_init", lambda: torch.nn.Module.__init__),
     ("module_init", lambda: torch.nn.Module.__setstate__),
+    ("function_apply", lambda: torch.autograd.Function.apply),
     ("backward", lambda: torch.autograd.graph._engine_run_backward),
     ("optimizer_init", lambda: torch.optim.Optimizer.__init__),
     # Every optimizer's step() is wrapped by this function, so they share its code.

@@ -6,7 +6,7 @@ import os
 
 import torch
 
-from stepscope import _monitoring, _native, _shim
+from stepscope import _fork_warning, _monitoring, _native, _shim
 
 
 def group_rank() -> int | None:
@@ -21,6 +21,7 @@ def start(path: str, address: str, *, detail_all: bool) -> tuple[str, str]:
     started_path, started_address = _native.start(os.fsencode(path), os.fsencode(address), detail_all)
     atexit.register(stop)
     _monitoring.enable()
+    _fork_warning.install()
     return os.fsdecode(started_path), os.fsdecode(started_address)
 
 

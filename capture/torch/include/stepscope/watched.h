@@ -116,7 +116,11 @@ class Watched {
     auto& self = *static_cast<Watched*>(context);
     self.slots_.clear();
     for (const Held& held : self.held_) {
-      if (!held.tensor.expired()) self.slots_.push_back(held.slot);
+      if (!held.tensor.expired()) {
+        self.slots_.push_back(held.slot);
+      } else if (held.slot.role != SS_OPTIMIZED) {
+        ss_retire_module(held.slot.owner, /*replaced=*/false);
+      }
     }
     *count = self.slots_.size();
     return self.slots_.data();
@@ -143,7 +147,7 @@ class Watched {
 
   void add_module(const torch::nn::Module& module, std::uint32_t parent, const std::string& model,
                   const std::string& path, std::map<const torch::nn::Module*, std::uint32_t>& ids) {
-    if (ids.find(&module) != ids.end()) return;
+    if (ids.contains(&module)) return;
     const std::uint32_t id = ids[&module] =
         ss_define_module(0, parent, model.c_str(), path.c_str(), short_class_name(module.name()).c_str());
     for (const auto& item : module.named_parameters(/*recurse=*/false)) {
