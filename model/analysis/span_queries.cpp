@@ -40,9 +40,7 @@ std::vector<SpanView> backward_nodes_where(const Process& process, TimeRange ran
 std::set<ModuleId> modules_within(const Catalog& catalog, ModuleId outer) {
   std::set<ModuleId> inside{outer};
   for (const auto& [id, module] : catalog.structure->modules) {
-    const ModuleDefinition* ancestor = &module;
-    while (ancestor != nullptr && ancestor->id != outer) ancestor = catalog.module(ancestor->parent);
-    if (ancestor != nullptr) inside.insert(id);
+    if (catalog.module_contains(outer, id)) inside.insert(id);
   }
   return inside;
 }

@@ -34,6 +34,14 @@ const ParameterDefinition* Catalog::parameter(ParameterId id) const {
   return find(structure->parameters, id);
 }
 
+bool Catalog::module_contains(ModuleId outer, ModuleId inner) const {
+  while (inner != outer && inner != ModuleId::None) {
+    const ModuleDefinition* found = module(inner);
+    inner = found != nullptr ? found->parent : ModuleId::None;
+  }
+  return inner != ModuleId::None;
+}
+
 std::string Catalog::spec_text(SpecId id) const {
   if (id == SpecId::None) return "None";
   const TensorSpec* found = spec(id);

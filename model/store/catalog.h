@@ -28,6 +28,7 @@ struct Catalog {
   const TensorSpec* spec(SpecId id) const;
   const ModuleDefinition* module(ModuleId id) const;
   const ParameterDefinition* parameter(ParameterId id) const;
+  bool module_contains(ModuleId outer, ModuleId inner) const;  // As itself or a submodule at any depth.
 
   std::string spec_text(SpecId id) const;       // "f32[64, 32]", "bf16[]", "None"
   std::string module_label(ModuleId id) const;  // Its path, or the model's name for a root.

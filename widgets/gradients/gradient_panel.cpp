@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "widgets/shared/module_nesting.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/series_line.h"
 #include "widgets/shared/step_text.h"
@@ -24,7 +23,7 @@ Emphasis emphasis_of_module(const Catalog& catalog, ModuleId module) {
   Emphasis emphasis{display_text(catalog.module_label(module))};
   for (const auto& [id, parameter] : catalog.structure->parameters) {
     const auto is_inside = [&](const Attribute& attribute) {
-      return module_contains(catalog, module, attribute.module);
+      return catalog.module_contains(module, attribute.module);
     };
     if (std::ranges::any_of(parameter.attributes, is_inside)) emphasis.parameters.push_back(id);
   }

@@ -29,6 +29,21 @@ Extent logged_point(const LoggedValue& logged, std::size_t /*index*/) {
   return Extent::of_value(logged.step, logged.value);
 }
 
+// These two give the latest without a step.
+std::optional<double> loss_at(const History& history, std::optional<std::int64_t> step) {
+  const auto index = static_cast<std::size_t>(step.value_or(std::ssize(history.steps) - 1));
+  return index < history.steps.size() ? history.steps[index].loss : std::nullopt;
+}
+
+std::optional<double> logged_at(const History& history, StringId name, std::optional<std::int64_t> step) {
+  const auto log = history.logged.find(name);
+  if (log == history.logged.end()) return std::nullopt;
+  const auto& values = log->second;
+  const auto after = step ? std::ranges::upper_bound(values, *step, {}, &LoggedValue::step) : values.end();
+  if (after == values.begin() || (step && after[-1].step != *step)) return std::nullopt;
+  return after[-1].value;
+}
+
 QString range_label(const Extent& extent) {
   if (!extent.has_value()) return {};
   if (extent.minimum == extent.maximum) return value_label(extent.minimum);
@@ -78,15 +93,18 @@ void StepStrip::view_changed() {
   }
   const History& history = process_->history;
   durations_.update(history.steps, step_duration_point);
-  Curve& loss = curve(kLoss);
-  loss.series.update(history.steps, loss_point);
-  if (!history.steps.empty()) loss.latest = history.steps.back().loss;
+  curve(kLoss).series.update(history.steps, loss_point);
   for (const auto& [name, values] : history.logged) {
     if (name == kLoss || values.empty()) continue;
-    Curve& logged = curve(name);
-    logged.series.update(values, logged_point);
-    logged.latest = values.back().value;
+    curve(name).series.update(values, logged_point);
   }
+}
+
+QString StepStrip::legend_value(StringId name) const {
+  const History& history = process_->history;
+  const auto step = session().selection().step;
+  const auto value = name == kLoss ? loss_at(history, step) : logged_at(history, name, step);
+  return value ? value_label(*value) : QStringLiteral("–");
 }
 
 std::vector<StringId> StepStrip::curve_names() const {
@@ -132,7 +150,7 @@ Legend StepStrip::curve_legend() const {
   int shown = 0;
   for (const StringId name : curve_names()) {
     const Curve& each = curves_.at(name);
-    QString value = each.latest ? value_label(*each.latest) : QString();
+    QString value = legend_value(name);
     const Extent scale = scale_of(each);
     if (each.shown && ++shown > kMarginScales && scale.minimum < scale.maximum) {
       value += QStringLiteral(" (%1)").arg(range_label(scale));
@@ -212,7 +230,7 @@ void StepStrip::offer_all_curves(QPoint position) {
     const Curve& each = curves_.at(name);
     const QString label =
         fontMetrics().elidedText(each.name, Qt::ElideMiddle, 400).replace(u'&', QStringLiteral("&&"));
-    QAction* action = menu->addAction(label + u'\t' + (each.latest ? value_label(*each.latest) : QString()));
+    QAction* action = menu->addAction(label + u'\t' + legend_value(name));
     action->setCheckable(true);
     action->setChecked(each.shown);
     connect(action, &QAction::triggered, this, [this, name] { toggle(name); });

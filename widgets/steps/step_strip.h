@@ -21,6 +21,8 @@ class StepStrip final : public StepChart {
   QRect bar_area() const;
   QRect curve_area() const;
   Legend curve_legend() const;  // The loss, if there is one, and then the logged series.
+  // Of the selected step, or else the latest. The loss has no name.
+  QString legend_value(StringId name) const;
 
  protected:
   void view_changed() override;
@@ -32,7 +34,6 @@ class StepStrip final : public StepChart {
   struct Curve {
     QString name;
     Series series;
-    std::optional<double> latest;
     std::size_t colour = 0;
     bool shown = true;
   };

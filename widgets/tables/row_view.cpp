@@ -3,8 +3,10 @@
 #include <QCollator>
 #include <QGuiApplication>
 #include <QHeaderView>
+#include <QMenu>
 #include <QPainter>
 #include <QScopedValueRollback>
+#include <QScrollBar>
 #include <QSortFilterProxyModel>
 #include <QStyledItemDelegate>
 
@@ -141,7 +143,11 @@ class CellPainter final : public QStyledItemDelegate {
   int last_column_for_name(const QModelIndex& index) const {
     const QModelIndex row = view_.to_rows(index);
     int last = 0;
-    while (last + 1 < rows_.columnCount() && rows_.cell(row.siblingAtColumn(last + 1)).text.isEmpty()) ++last;
+    for (int column = 1; column < rows_.columnCount(); ++column) {
+      if (view_.isColumnHidden(column)) continue;
+      if (!rows_.cell(row.siblingAtColumn(column)).text.isEmpty()) break;
+      last = column;
+    }
     return last;
   }
 
@@ -201,6 +207,32 @@ RowView::RowView(KeyedTreeModel& rows, QWidget* parent)
   connect(this, &QTreeView::expanded, this, [this](const QModelIndex& at) { remember_expansion(at, true); });
   connect(this, &QTreeView::collapsed, this,
           [this](const QModelIndex& at) { remember_expansion(at, false); });
+  build_column_menu();
+}
+
+void RowView::build_column_menu() {
+  column_menu_ = new QMenu(this);
+  column_menu_->setToolTipsVisible(true);
+  for (int column = 1; column < rows_.columnCount(); ++column) {
+    const TableColumn& wanted = rows_.columns()[column];
+    QAction* action = column_menu_->addAction(wanted.title);
+    action->setToolTip(rows_.headerData(column, Qt::Horizontal, Qt::ToolTipRole).toString());
+    action->setCheckable(true);
+    action->setChecked(!wanted.starts_hidden);
+    setColumnHidden(column, wanted.starts_hidden);
+    connect(action, &QAction::toggled, this, [this, column](bool shown) {
+      setColumnHidden(column, !shown);
+      sized_by_user_ = false;
+      fit_columns();
+      updateGeometries();
+      if (shown)
+        horizontalScrollBar()->setValue(header()->sectionPosition(column) + columnWidth(column) -
+                                        viewport()->width());
+    });
+  }
+  header()->setContextMenuPolicy(Qt::CustomContextMenu);
+  connect(header(), &QWidget::customContextMenuRequested, this,
+          [this](QPoint position) { column_menu_->popup(header()->mapToGlobal(position)); });
 }
 
 QModelIndex RowView::from_rows(const QModelIndex& index) const { return order_->mapFromSource(index); }
@@ -261,6 +293,7 @@ void RowView::fit_columns() {
   int name_width = viewport()->width();
   bool fits = true;
   for (int column = 1; column < rows_.columnCount(); ++column) {
+    if (isColumnHidden(column)) continue;
     const int width = natural_width(column);
     header()->resizeSection(column, width);
     fits = fits && name_width - width >= narrowest;

@@ -6,6 +6,8 @@
 
 #include "widgets/tables/keyed_tree_model.h"
 
+class QMenu;
+
 namespace stepscope {
 
 class RowOrder;
@@ -18,6 +20,7 @@ class RowView final : public QTreeView {
   void set_filter(const QString& text);
   void set_empty_message(const QString& title, const QString& hint);
   const QString& empty_title() const { return empty_title_; }
+  QMenu* column_menu() const { return column_menu_; }  // Also the header's context menu.
 
   QModelIndex from_rows(const QModelIndex& index) const;
   QModelIndex to_rows(const QModelIndex& index) const;
@@ -29,11 +32,13 @@ class RowView final : public QTreeView {
 
   bool restore_expansion(const QModelIndex& parent, int first, int last);
   void remember_expansion(const QModelIndex& index, bool expanded);
+  void build_column_menu();
   int natural_width(int column) const;
   void fit_columns();
 
   KeyedTreeModel& rows_;
   RowOrder* order_;
+  QMenu* column_menu_ = nullptr;
   QString empty_title_;
   QString empty_hint_;
   bool fitting_ = false;

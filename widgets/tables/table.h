@@ -59,6 +59,7 @@ struct TableColumn {
   QString widest_text;  // Sets the width. The first column takes what is left.
   bool numeric = false;
   bool has_sparkline = false;
+  bool starts_hidden = false;  // Until it is chosen from the header's menu.
 };
 
 // Everything that a view's contents follow from.

@@ -75,7 +75,17 @@ void TablePanel::build_bar() {
   bar_ = new QBoxLayout(QBoxLayout::TopToBottom);
   bar_->setContentsMargins(6, 4, 6, 4);
   bar_->setSpacing(4);
-  bar_->addWidget(filter, 1);
+  auto* tools = new QHBoxLayout;
+  tools->addWidget(filter, 1);
+  if (std::ranges::any_of(rows_->columns(), &TableColumn::starts_hidden)) {
+    auto* columns = new QToolButton(this);
+    columns->setText("Columns");
+    columns->setAutoRaise(true);
+    columns->setMenu(view_->column_menu());
+    columns->setPopupMode(QToolButton::InstantPopup);
+    tools->addWidget(columns);
+  }
+  bar_->addLayout(tools, 1);
   bar_->addLayout(scope, 3);
 }
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "model/analysis/span_queries.h"
-#include "widgets/shared/module_nesting.h"
 
 namespace stepscope {
 namespace {
@@ -50,7 +49,7 @@ Annotations::HitMap Annotations::find_hits(const Snapshot& snapshot, const Quest
     const auto is_selected = [&](const SpanView& view) {
       return question.tensor != TensorId::None
                  ? uses(view, question.tensor)
-                 : module_contains(process->catalog, question.module, view.span.module);
+                 : process->catalog.module_contains(question.module, view.span.module);
     };
     for (const auto& [key, lane] : process->lanes) {
       LaneHits& hits = found[{process->stream, key}];

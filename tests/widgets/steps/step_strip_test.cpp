@@ -4,6 +4,7 @@
 #include <QSignalSpy>
 
 #include "tests/widgets/shared/chart_driver.h"
+#include "widgets/shared/step_text.h"
 #include "widgets/shared/theme.h"
 #include "widgets/steps/step_bars.h"
 
@@ -104,6 +105,21 @@ class StepStripTest : public QObject {
     QCOMPARE(accuracy_pixels(), 0);
     click_at(at.strip, at.strip.curve_legend().area_of(1).center());
     QVERIFY(accuracy_pixels() > 0);
+  }
+
+  void the_legend_gives_the_values_of_the_selected_step() {
+    Fixture at;
+    at.feed.add_steps(10);
+    at.feed.edit_summary = [](Summary& summary) { summary.scalars.clear(); };
+    at.feed.add_steps(1);
+    const History& history = at.session.process()->history;
+    const auto& [accuracy, values] = *history.logged.begin();
+    QCOMPARE(at.strip.legend_value(accuracy), value_label(values.back().value));
+    click_at(at.strip, at.bar_of(2));
+    QCOMPARE(at.strip.legend_value(StringId::None), value_label(*history.steps[2].loss));
+    QCOMPARE(at.strip.legend_value(accuracy), value_label(values[2].value));
+    click_at(at.strip, at.bar_of(10));
+    QCOMPARE(at.strip.legend_value(accuracy), QStringLiteral("–"));
   }
 
   void series_that_do_not_fit_the_legend_are_in_a_menu() {
