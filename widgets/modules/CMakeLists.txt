@@ -1,2 +1,2 @@
-add_library(stepscope_modules_view STATIC module_outline.cpp module_tree.cpp)
+add_library(stepscope_modules_view STATIC module_bytes.cpp module_outline.cpp module_tree.cpp)
 target_link_libraries(stepscope_modules_view PUBLIC stepscope_tables_view)

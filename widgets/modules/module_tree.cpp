@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "widgets/modules/module_bytes.h"
 #include "widgets/modules/module_outline.h"
 #include "widgets/shared/text.h"
 #include "widgets/tables/cells.h"
@@ -24,7 +25,14 @@ std::vector<TableColumn> module_columns() {
            .arg(kSparklineSteps),
        "8.888e-08", true, true},
       {"Params", "Elements in all parameters beneath the row. A tied weight counts once.", "888.8M", true},
-      {"Calls", "Calls of forward.", "88.88", true},
+      {"Calls", "Calls of forward.", "88.88", true, false, true},
+      {"Weights", "Bytes of the parameters beneath the row. A tied weight counts once.", "88.8 MiB", true,
+       false, true},
+      {"Gradients", "Bytes of their gradients.", "88.8 MiB", true, false, true},
+      {"Opt. state", "Bytes of their optimizer state.", "88.8 MiB", true, false, true},
+      {"Activations",
+       "Bytes of the activations made beneath the row that are alive when backward begins. CPU only.",
+       "88.8 MiB", true},
   };
 }
 
@@ -45,7 +53,11 @@ Cell size_cell(std::uint64_t elements) {
 class ModuleRows {
  public:
   ModuleRows(const ViewState& state, const std::stop_token& stop)
-      : state_(state), catalog_(state.process->catalog), outline_(catalog_), times_(state, outline_, stop) {
+      : state_(state),
+        catalog_(state.process->catalog),
+        outline_(catalog_),
+        times_(state, outline_, stop),
+        bytes_(state) {
     for (const ModuleId model : outline_.children(ModuleId::None)) {
       const ModuleTimes::Entry entry = times_.of(model);
       longest_ns_ = std::max({longest_ns_, entry.forward_ns, entry.backward_ns});
@@ -102,6 +114,7 @@ class ModuleRows {
                  norm_cell(parameters),
                  parameters.empty() ? Cell{} : size_cell(outline_.element_count(parameters)),
                  calls_cell(entry)};
+    for (Cell& cell : bytes_.cells(id)) row.cells.push_back(std::move(cell));
     add_members(id, row);
     for (const ModuleId child : outline_.children(id)) row.children.push_back(module_row(child, level + 1));
     return row;
@@ -183,6 +196,7 @@ class ModuleRows {
   const Catalog& catalog_;
   ModuleOutline outline_;
   ModuleTimes times_;
+  ModuleBytes bytes_;
   std::int64_t longest_ns_ = 1;
 };
 
@@ -199,7 +213,9 @@ Table module_table(const ViewState& state, const std::stop_token& stop) {
 }  // namespace
 
 ModuleTree::ModuleTree(Session& session, QWidget* parent)
-    : TablePanel(session, module_columns(), module_table, parent) {}
+    : TablePanel(session, module_columns(), module_table, parent) {
+  refresher().follow_memory();
+}
 
 QModelIndex ModuleTree::row_of(const Selection& selection) const {
   if (selection.parameter == ParameterId::None && selection.module == ModuleId::None) return {};

@@ -1,4 +1,4 @@
-// Models, their modules, parameters and buffers, with time and gradient norm.
+// Models, their modules, parameters and buffers, with time, gradient norm and memory.
 #pragma once
 
 #include "widgets/tables/table_panel.h"

@@ -1,11 +1,20 @@
 #include "widgets/shared/background_job.h"
 
+#include <algorithm>
+
 namespace stepscope {
 namespace {
 
 int running_jobs = 0;
 
 }  // namespace
+
+std::chrono::milliseconds rest_after_work(std::chrono::steady_clock::time_point began) {
+  constexpr std::chrono::milliseconds kShortestRest{150};
+  constexpr int kRestPerWork = 4;  // The training run shares these processors.
+  const auto took = std::chrono::steady_clock::now() - began;
+  return std::max(kShortestRest, std::chrono::duration_cast<std::chrono::milliseconds>(took * kRestPerWork));
+}
 
 BackgroundJob::BackgroundJob() { pool_.setMaxThreadCount(1); }
 

@@ -4,6 +4,7 @@
 #include <QObject>
 #include <QThreadPool>
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -56,5 +57,8 @@ class BackgroundJob {
   std::uint64_t wanted_number_ = 0;
   bool running_ = false;
 };
+
+// How long to wait before repeating, for newer data, work that began then and has just ended.
+std::chrono::milliseconds rest_after_work(std::chrono::steady_clock::time_point began);
 
 }  // namespace stepscope

@@ -57,6 +57,12 @@ TooltipTable& TooltipTable::row(const QString& label, std::string_view untrusted
   return row(label, display_text(untrusted));
 }
 
+TooltipTable& TooltipTable::row(const QColor& swatch, const QString& label) {
+  html_ += QStringLiteral("<tr><td colspan=2><font color='%1'>■</font> %2</td></tr>")
+               .arg(swatch.name(), tooltip_line(label));
+  return *this;
+}
+
 QString TooltipTable::html() const { return html_ + QStringLiteral("</table>"); }
 
 }  // namespace stepscope

@@ -1,6 +1,7 @@
 // Names from a capture are untrusted. These make them safe to show.
 #pragma once
 
+#include <QColor>
 #include <QString>
 
 #include <string_view>
@@ -23,6 +24,7 @@ class TooltipTable {
   explicit TooltipTable(const QString& title);
   TooltipTable& row(const QString& label, const QString& value);  // Left out if the value is empty.
   TooltipTable& row(const QString& label, std::string_view untrusted);
+  TooltipTable& row(const QColor& swatch, const QString& label);
   QString html() const;
 
  private:

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdint>
 
+#include "model/analysis/memory/category.h"
 #include "model/format/detail.h"
 #include "model/store/history.h"
 
@@ -32,10 +33,10 @@ struct Theme {
   QColor other_phase;
   std::array<QColor, kPhaseCount> phases;
   std::array<QColor, 6> series_colours;
-  // Parameter, gradient, optimizer state, input, activation, temporary, autograd detail, other.
-  std::array<QColor, 8> category_colours;
+  std::array<QColor, kMemoryCategoryCount> category_colours;
 
   QColor phase(Phase which) const { return phases[raw(which)]; }
+  QColor category(MemoryCategory which) const { return category_colours[raw(which)]; }
   QColor series(std::size_t index) const { return series_colours[index % series_colours.size()]; }
   // The kind gives the family, cool for forward and warm for backward, and a hash of the name the shade.
   // `text` is legible on all of them.

@@ -41,6 +41,12 @@ Cell count_cell(std::uint64_t count) {
   return {.text = display_text(count_text(count)), .rank = static_cast<double>(count)};
 }
 
+Cell bytes_cell(std::uint64_t bytes) {
+  return {.text = display_text(bytes_text(bytes)),
+          .rank = static_cast<double>(bytes),
+          .tooltip = count_of(bytes, "byte")};
+}
+
 Cell value_cell(double value) {
   return {.text = display_text(value_text(value)),
           .tone = std::isfinite(value) ? Tone::Value : Tone::NonFinite,

@@ -17,6 +17,7 @@ QString hyperparameter_text(std::string_view json);  // As Python writes it: Tru
 
 Cell duration_cell(std::int64_t duration_ns);
 Cell count_cell(std::uint64_t count);
+Cell bytes_cell(std::uint64_t bytes);
 Cell value_cell(double value);
 Cell absent_cell(const QString& text, const QString& why);
 

@@ -3,19 +3,11 @@
 #include <QEvent>
 #include <QWidget>
 
-#include <algorithm>
 #include <chrono>
 
+#include "widgets/shared/memory_feed.h"
+
 namespace stepscope {
-namespace {
-
-using std::chrono::milliseconds;
-using std::chrono::steady_clock;
-
-constexpr milliseconds kShortestRest{150};
-constexpr int kRestPerWork = 4;  // The training run shares these processors.
-
-}  // namespace
 
 Refresher::Refresher(Session& session, QWidget& view, Prepare prepare)
     : session_(session), view_(view), prepare_(std::move(prepare)) {
@@ -25,6 +17,12 @@ Refresher::Refresher(Session& session, QWidget& view, Prepare prepare)
   connect(&session, &Session::snapshot_changed, this, &Refresher::refresh_when_rested);
   connect(&session, &Session::live_state_changed, this, &Refresher::refresh_when_rested);
   connect(&session, &Session::selection_changed, this, &Refresher::refresh);
+}
+
+void Refresher::follow_memory() {
+  memory_ = &MemoryFeed::of(session_);
+  connect(memory_, &MemoryFeed::changed, this,
+          [this] { session_.live() ? refresh_when_rested() : refresh(); });
 }
 
 bool Refresher::eventFilter(QObject* /*watched*/, QEvent* event) {
@@ -42,16 +40,17 @@ void Refresher::refresh() {
     asked_.reset();  // It would keep a closed capture in memory.
     return;
   }
-  const ViewState state = ViewState::of(session_);
+  ViewState state = ViewState::of(session_);
+  if (memory_) state.memory = memory_->shown();
+  if (amend_) amend_(state);
   if (asked_ && same_(*asked_, state)) return;
   asked_ = state;
   working_ = true;
   job_.start([prepare = prepare_, state](const std::stop_token& stop) { return prepare(state, stop); },
-             [this, began = steady_clock::now()](const Show& show) {
+             [this, began = std::chrono::steady_clock::now()](const Show& show) {
                show();
                working_ = false;
-               const auto took = std::chrono::duration_cast<milliseconds>(steady_clock::now() - began);
-               rest_.start(std::max(kShortestRest, took * kRestPerWork));
+               rest_.start(rest_after_work(began));
              });
 }
 

@@ -16,6 +16,8 @@ class QWidget;
 
 namespace stepscope {
 
+class MemoryFeed;
+
 class Refresher final : public QObject {
  public:
   using Show = std::function<void()>;  // Runs on the GUI thread.
@@ -26,16 +28,21 @@ class Refresher final : public QObject {
 
   // For a view that knows when new data leaves its contents as they are.
   void skip_when(Same same) { same_ = std::move(same); }
+  void follow_memory();  // Fills in ViewState::memory.
+  // For a view with choices of its own, which calls refresh() when they change.
+  void amend_with(std::function<void(ViewState&)> amend) { amend_ = std::move(amend); }
+  void refresh();
 
  private:
   bool eventFilter(QObject* watched, QEvent* event) override;
   void refresh_when_rested();
-  void refresh();
 
   Session& session_;
   QWidget& view_;
   Prepare prepare_;
   Same same_ = std::equal_to{};
+  const MemoryFeed* memory_ = nullptr;
+  std::function<void(ViewState&)> amend_;
   std::optional<ViewState> asked_;
   bool working_ = false;
   QTimer rest_;

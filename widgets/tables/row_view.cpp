@@ -70,6 +70,7 @@ class RowOrder final : public QSortFilterProxyModel {
 namespace {
 
 constexpr int kPadding = 4;
+constexpr int kSwatchPx = 8;
 constexpr int kSparklineWidth = 34;
 constexpr int kNarrowestNameCharacters = 17;
 
@@ -159,6 +160,11 @@ class CellPainter final : public QStyledItemDelegate {
 
   static void paint_text(QPainter& painter, QRect area, const QFont& plain, const Cell& cell,
                          Qt::Alignment alignment) {
+    if (cell.swatch) {
+      painter.fillRect(area.left(), area.center().y() - (kSwatchPx / 2) + 1, kSwatchPx, kSwatchPx,
+                       theme().category(*cell.swatch));
+      area.setLeft(area.left() + kSwatchPx + kPadding + 1);
+    }
     QFont font = plain;
     font.setBold(cell.tone == Tone::Strong || cell.tone == Tone::NonFinite);
     font.setItalic(cell.tone == Tone::Absent);

@@ -13,7 +13,10 @@ const Step* ViewState::selected_step() const {
 }
 
 void select_subject(Session& session, const Selection& subject) {
-  if (subject.span) {
+  if (subject.tensor != TensorId::None && subject.step) {
+    session.select_tensor_in(*subject.step, subject.tensor, subject.span, subject.parameter);
+    if (subject.span) session.reveal_selection();
+  } else if (subject.span) {
     session.select_span(subject.process, subject.span);
     session.reveal_selection();
   } else if (subject.tensor != TensorId::None) {

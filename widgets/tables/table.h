@@ -7,10 +7,13 @@
 #include <optional>
 #include <vector>
 
+#include "model/analysis/memory/category.h"
 #include "widgets/shared/series.h"
 #include "widgets/shared/session.h"
 
 namespace stepscope {
+
+struct ProcessMemory;
 
 enum class Tone : std::uint8_t {
   Value,
@@ -28,6 +31,7 @@ struct Cell {
   QString tooltip;                // Plain text.
   double share = 0;               // From 0 to 1, drawn as a bar behind the text.
   std::vector<Extent> sparkline;  // One for each step from 0, or for each run of steps.
+  std::optional<MemoryCategory> swatch;  // Its colour, before the text.
   bool operator==(const Cell&) const = default;
 };
 
@@ -69,6 +73,8 @@ struct ViewState {
   Selection selection;
   std::optional<std::int64_t> step;  // The selected one, or else the latest.
   bool live = false;
+  std::shared_ptr<const ProcessMemory> memory;  // For a view that follows it; null until it is worked out.
+  int variant = 0;                              // Which of its forms the view shows.
 
   static ViewState of(const Session& session);
   const Step* selected_step() const;

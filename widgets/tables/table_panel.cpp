@@ -14,7 +14,7 @@
 namespace stepscope {
 namespace {
 
-constexpr int kOneLineBarWidth = 520;
+constexpr int kOneLineBarWidth = 460;
 
 }  // namespace
 
@@ -117,7 +117,7 @@ void TablePanel::show_table(Table table) {
 void TablePanel::choose(const QModelIndex& shown_row) {
   if (updating_) return;
   const Selection subject = rows_->subject(view_->to_rows(shown_row));
-  if (subject != Selection{}) select_subject(session_, subject);
+  if (subject != Selection{}) select_row(subject);
   chosen_here_ = session_.selection();
 }
 
@@ -137,6 +137,8 @@ void TablePanel::mark_selection() {
 }
 
 QModelIndex TablePanel::row_of(const Selection& /*selection*/) const { return {}; }
+
+void TablePanel::select_row(const Selection& subject) { select_subject(session_, subject); }
 
 void TablePanel::activate(const QModelIndex& /*row*/) {}
 

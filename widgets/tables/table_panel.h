@@ -30,6 +30,8 @@ class TablePanel : public QWidget {
  protected:
   // The row that stands for a selection made elsewhere, from find_row().
   virtual QModelIndex row_of(const Selection& selection) const;
+  // A click on a row, or a move to it with the keys.
+  virtual void select_row(const Selection& subject);
   // A double click or Enter.
   virtual void activate(const QModelIndex& row);
 

@@ -12,6 +12,7 @@
 #include "widgets/shared/step_text.h"
 #include "widgets/shared/theme.h"
 #include "widgets/timeline/bands.h"
+#include "widgets/timeline/memory_track.h"
 #include "widgets/timeline/ruler.h"
 
 namespace stepscope {
@@ -143,6 +144,15 @@ void paint_selected_range(QPainter& painter, const Scene& scene) {
   paint_badge(painter, badge, duration_label(range.duration_ns()), theme().selection, theme().background);
 }
 
+void paint_selected_moment(QPainter& painter, const Scene& scene) {
+  const auto moment_ns = scene.session.selection().moment_ns;
+  if (!moment_ns || !scene.axis.view.contains(*moment_ns)) return;
+  const double x = std::floor(scene.axis.x_of(*moment_ns));
+  const int top = scene.metrics.ruler_height;
+  painter.fillRect(QRectF(x, top, 1, scene.size.height()), theme().selection);
+  paint_arrow_head(painter, QPointF(x + 0.5, top + 1), {0, 6}, theme().selection);
+}
+
 void paint_notice(QPainter& painter, const Scene& scene, const QString& text) {
   const QRectF bounds = scene.lanes_area().adjusted(4, 4, -14, -5);
   paint_badge(painter, badge_area(painter, text, bounds.bottomRight(), bounds), text,
@@ -151,6 +161,7 @@ void paint_notice(QPainter& painter, const Scene& scene, const QString& text) {
 
 QString scene_tooltip(const Scene& scene, QPoint point) {
   if (const auto hit = scene.span_at(point)) return span_tooltip(scene, *hit);
+  if (const auto track = MemoryTrack::at(scene, point)) return track->tooltip(point);
   if (const auto step = scene.step_at(point))
     return step_tooltip(scene.session.process()->history, *step).html();
   const Row* row = scene.row_at(point);

@@ -11,6 +11,7 @@ void paint_hovered_span(QPainter& painter, const Scene& scene, const SpanHit& hi
 // With arrows from forward to backward. An end outside the view is named at the edge.
 void paint_selected_span(QPainter& painter, const Scene& scene);
 void paint_selected_range(QPainter& painter, const Scene& scene);
+void paint_selected_moment(QPainter& painter, const Scene& scene);
 void paint_notice(QPainter& painter, const Scene& scene, const QString& text);
 
 QString scene_tooltip(const Scene& scene, QPoint point);

@@ -57,10 +57,19 @@ void Rows::add_threads(const Process& process) {
   }
 }
 
-void Rows::build(SnapshotPtr snapshot, int lane_height_px) {
+void Rows::make_memory(Row& row) const {
+  row.group = {.stream = row.process->stream, .memory = true};
+  row.title = QStringLiteral("Memory");
+  row.folded = folded_.contains(*row.group);
+  row.height = lane_height_px_ + 1 + (row.folded ? 0 : chart_height_px_);
+}
+
+void Rows::build(SnapshotPtr snapshot, int lane_height_px, int chart_height_px) {
   snapshot_ = std::move(snapshot);
   lane_height_px_ = lane_height_px;
+  chart_height_px_ = chart_height_px;
   rows_.clear();
+  pinned_.reset();
   for (const auto& process : snapshot_->processes) {
     if (snapshot_->processes.size() > 1) {
       QString title = display_text(process->label());
@@ -68,6 +77,9 @@ void Rows::build(SnapshotPtr snapshot, int lane_height_px) {
       const bool open = add_header(*process, {process->stream}, title);
       add(RowKind::Phases, *process, 2).title = QStringLiteral("Phases");
       if (!open) continue;
+      make_memory(add(RowKind::Memory, *process, 2));
+    } else {
+      make_memory(pinned_.emplace(Row{.kind = RowKind::Memory, .process = process.get(), .pinned = true}));
     }
     add_threads(*process);
   }
@@ -75,14 +87,14 @@ void Rows::build(SnapshotPtr snapshot, int lane_height_px) {
 
 void Rows::toggle(const GroupKey& group) {
   if (folded_.erase(group) == 0) folded_.insert(group);
-  build(snapshot_, lane_height_px_);
+  build(snapshot_, lane_height_px_, chart_height_px_);
 }
 
 void Rows::unfold(StreamId stream, const LaneKey& lane) {
   folded_.erase({stream});
   folded_.erase({stream, lane.thread});
   folded_.erase({stream, lane.thread, lane.track});
-  build(snapshot_, lane_height_px_);
+  build(snapshot_, lane_height_px_, chart_height_px_);
 }
 
 const Row* Rows::at(int y) const {
@@ -93,7 +105,7 @@ const Row* Rows::at(int y) const {
 const Row* Rows::of_lane(StreamId stream, const LaneKey& lane) const {
   const Row* closest = nullptr;
   for (const Row& row : rows_) {
-    if (row.process->stream != stream) continue;
+    if (row.process->stream != stream || row.kind == RowKind::Memory) continue;
     if (row.lane && row.key == lane) return &row;
     const bool holds_it = row.group && row.group->thread.value_or(lane.thread) == lane.thread &&
                           row.group->track.value_or(lane.track) == lane.track;

@@ -11,15 +11,16 @@
 
 namespace stepscope {
 
-// A process, one of its threads, or one of that thread's tracks: what can be folded away.
+// A process, its memory, one of its threads, or one of that thread's tracks: what can be folded away.
 struct GroupKey {
   StreamId stream{};
   std::optional<ThreadId> thread;
   std::optional<Track> track;
+  bool memory = false;
   auto operator<=>(const GroupKey&) const = default;
 };
 
-enum class RowKind : std::uint8_t { Header, Phases, Lane };
+enum class RowKind : std::uint8_t { Header, Phases, Lane, Memory };
 
 struct Row {
   RowKind kind{};
@@ -32,6 +33,7 @@ struct Row {
   bool folded = false;
   LaneKey key;
   const Lane* lane = nullptr;
+  bool pinned = false;  // Under the rows that scroll.
 
   int bottom() const { return top + height; }
 };
@@ -39,12 +41,13 @@ struct Row {
 class Rows {
  public:
   // A folded track keeps its outermost lane. Threads without spans are left out, and so is the header of an
-  // only process.
-  void build(SnapshotPtr snapshot, int lane_height_px);
+  // only process, whose memory is pinned.
+  void build(SnapshotPtr snapshot, int lane_height_px, int chart_height_px);
   void toggle(const GroupKey& group);
   void unfold(StreamId stream, const LaneKey& lane);
 
   const std::vector<Row>& all() const { return rows_; }
+  const std::optional<Row>& pinned() const { return pinned_; }  // Not among all().
   int height() const { return rows_.empty() ? 0 : rows_.back().bottom(); }
   const Row* at(int y) const;
   const Row* of_lane(StreamId stream,
@@ -53,11 +56,14 @@ class Rows {
  private:
   Row& add(RowKind kind, const Process& process, int gap_px);
   bool add_header(const Process& process, const GroupKey& group, const QString& title);
+  void make_memory(Row& row) const;
   void add_threads(const Process& process);
 
   SnapshotPtr snapshot_;  // The rows point into it.
   int lane_height_px_ = 0;
+  int chart_height_px_ = 0;
   std::vector<Row> rows_;
+  std::optional<Row> pinned_;
   std::set<GroupKey> folded_;
 };
 

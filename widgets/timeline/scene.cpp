@@ -9,6 +9,7 @@
 #include "widgets/shared/theme.h"
 #include "widgets/timeline/bands.h"
 #include "widgets/timeline/lane_painter.h"
+#include "widgets/timeline/memory_track.h"
 #include "widgets/timeline/ruler.h"
 
 namespace stepscope {
@@ -39,6 +40,7 @@ QRectF Scene::range_badge_area(const QPainter& painter) const {
 }
 
 const Row* Scene::row_at(QPoint point) const {
+  if (rows.pinned() && point.y() >= rows_bottom()) return &*rows.pinned();
   return rows_area().contains(point) ? rows.at(point.y() - metrics.rows_top() + scroll_px) : nullptr;
 }
 
@@ -104,9 +106,20 @@ void Scene::paint_title(QPainter& painter, const Row& row, int top) const {
     paint_arrow_head(painter, QPointF(9, QRectF(area).center().y()) + (direction / 2), direction,
                      theme().muted_text);
   }
-  painter.setPen(is_header ? theme().text : theme().muted_text);
+  painter.setPen(is_header || row.kind == RowKind::Memory ? theme().text : theme().muted_text);
   painter.drawText(area.adjusted(kTitleLeftPx, 0, 0, 0), Qt::AlignVCenter,
                    painter.fontMetrics().elidedText(row.title, Qt::ElideRight, area.width() - kTitleLeftPx));
+}
+
+void Scene::paint_memory(QPainter& painter, const Row& row) const {
+  const int top = top_of(row);
+  painter.fillRect(0, top, size.width(), row.height, theme().background);
+  painter.fillRect(0, top, size.width(), metrics.lane_height + 1, theme().window);
+  if (row.pinned) painter.fillRect(0, top, size.width(), 1, theme().border);
+  Row heading = row;
+  heading.height = metrics.lane_height + 1;
+  paint_title(painter, heading, top);
+  MemoryTrack(*this, row).paint(painter);
 }
 
 void Scene::paint_process(QPainter& painter, const Process& process) const {
@@ -121,7 +134,7 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
   if (visible.empty() && !rows.all().empty()) return;
   const int top = visible.empty() ? area.top() : std::max(area.top(), top_of(*visible.front()));
   const int bottom =
-      is_last ? size.height() : std::min(size.height(), top_of(*visible.back()) + visible.back()->height);
+      is_last ? rows_bottom() : std::min(rows_bottom(), top_of(*visible.back()) + visible.back()->height);
 
   painter.setClipRect(lanes_area());
   paint_coverage(painter, axis, process, top, bottom - top);
@@ -134,7 +147,11 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
   }
   painter.setClipRect(area);
   for (const Row* row : visible) {
-    if (!row->title.isEmpty()) paint_title(painter, *row, top_of(*row));
+    if (row->kind == RowKind::Memory) {
+      paint_memory(painter, *row);
+    } else if (!row->title.isEmpty()) {
+      paint_title(painter, *row, top_of(*row));
+    }
   }
   const auto first_lane = std::ranges::find_if(visible, &Row::lane);
   if (visible.empty() || first_lane != visible.end()) {
@@ -156,6 +173,7 @@ void Scene::paint(QPainter& painter) const {
   paint_phase_band(painter, axis, history, metrics.phases_top(), height - 1);
   painter.fillRect(0, metrics.rows_top() - 1, size.width(), 1, theme().border);
   for (const auto& process : session.snapshot()->processes) paint_process(painter, *process);
+  if (rows.pinned()) paint_memory(painter, *rows.pinned());
 }
 
 }  // namespace stepscope

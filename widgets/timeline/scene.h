@@ -12,7 +12,9 @@ class QPainter;
 
 namespace stepscope {
 
-// From the top: the ruler, the steps and the phases, which stay put, and then the rows, which scroll.
+class MemoryFeed;
+
+// From the top: the ruler, the steps and the phases, which stay put; the rows, which scroll; a pinned row.
 struct SceneMetrics {
   SceneMetrics();
   int steps_top() const { return ruler_height + 2; }
@@ -33,17 +35,21 @@ struct Scene {
   const Session& session;
   const Rows& rows;
   const Annotations& annotations;
+  const MemoryFeed& memory;
   SceneMetrics metrics;
   TimeAxis axis;
   QSize size;
   int scroll_px = 0;
   std::optional<TimeRange> range;  // Selected, or being dragged out.
 
+  int rows_bottom() const { return size.height() - (rows.pinned() ? rows.pinned()->height : 0); }
   QRect rows_area() const {
-    return {0, metrics.rows_top(), size.width(), size.height() - metrics.rows_top()};
+    return {0, metrics.rows_top(), size.width(), std::max(0, rows_bottom() - metrics.rows_top())};
   }
   QRect lanes_area() const { return rows_area().adjusted(metrics.gutter_width, 0, 0, 0); }
-  int top_of(const Row& row) const { return metrics.rows_top() + row.top - scroll_px; }
+  int top_of(const Row& row) const {
+    return row.pinned ? rows_bottom() : metrics.rows_top() + row.top - scroll_px;
+  }
   QRectF area_of(StreamId stream, const Span& span) const;  // Cut to the view's time; null without a row.
 
   QRectF range_badge_area(const QPainter& painter) const;  // In the ruler; null without a range in view.
@@ -59,6 +65,7 @@ struct Scene {
  private:
   void paint_ruler(QPainter& painter) const;
   void paint_title(QPainter& painter, const Row& row, int top) const;
+  void paint_memory(QPainter& painter, const Row& row) const;
   void paint_process(QPainter& painter, const Process& process) const;
 };
 

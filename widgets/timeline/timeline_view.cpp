@@ -9,9 +9,11 @@
 #include <utility>
 
 #include "model/analysis/span_queries.h"
+#include "widgets/shared/memory_text.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/step_text.h"
 #include "widgets/shared/theme.h"
+#include "widgets/timeline/memory_track.h"
 #include "widgets/timeline/overlays.h"
 
 namespace stepscope {
@@ -29,6 +31,7 @@ TimeRange time_of(const Span& span) { return {span.begin_ns, span.end_ns}; }
 TimelineView::TimelineView(Session& session, QWidget* parent)
     : QWidget(parent),
       session_(session),
+      memory_(MemoryFeed::of(session)),
       annotations_(session, [this] { update(); }),
       scroll_bar_(new QScrollBar(Qt::Vertical, this)) {
   setAccessibleName(QStringLiteral("Timeline"));
@@ -46,6 +49,7 @@ TimelineView::TimelineView(Session& session, QWidget* parent)
   connect(&session, &Session::live_state_changed, this, &TimelineView::aim);
   connect(&session, &Session::search_text_changed, this, &TimelineView::refresh);
   connect(&session, &Session::reveal_requested, this, &TimelineView::reveal_selection);
+  connect(&memory_, &MemoryFeed::changed, this, qOverload<>(&QWidget::update));
   take_snapshot();
 }
 
@@ -53,7 +57,7 @@ Scene TimelineView::scene() const {
   const TimeAxis axis{camera_.view(), static_cast<double>(metrics_.gutter_width),
                       std::max(1.0, static_cast<double>(width() - metrics_.gutter_width))};
   const auto range = drag_ && drag_->range ? drag_->range : session_.selection().range;
-  return {session_, rows_, annotations_, metrics_, axis, size(), scroll_bar_->value(), range};
+  return {session_, rows_, annotations_, memory_, metrics_, axis, size(), scroll_bar_->value(), range};
 }
 
 void TimelineView::take_snapshot() {
@@ -67,12 +71,17 @@ void TimelineView::take_snapshot() {
     scroll_bar_->setValue(0);
   }
   camera_.set_bounds(snapshot->time);
-  rows_.build(snapshot, metrics_.lane_height);
+  build_rows();
   if (!is_following() || !camera_.placed()) {
     aim();
   } else if (!follow_timer_.isActive()) {
     follow_timer_.start();
   }
+}
+
+void TimelineView::build_rows() {
+  const int lane = metrics_.lane_height;
+  rows_.build(session_.snapshot(), lane, std::clamp(height() / 5, 2 * lane, 7 * lane));
 }
 
 void TimelineView::aim() {
@@ -152,6 +161,8 @@ void TimelineView::reveal_selection() {
     scroll_to(hit->process->stream, hit->view.span);
   } else if (const auto time = selected_time()) {
     camera_.show(*time);
+  } else if (const auto moment_ns = session_.selection().moment_ns) {
+    camera_.move_to(*moment_ns - (camera_.view().duration_ns() / 2));
   }
   refresh();
 }
@@ -174,6 +185,8 @@ void TimelineView::jump_to_linked_span() {
   session_.select_span(session_.selection().process, annotations_.linked_spans().front().ref());
   session_.reveal_selection();
 }
+
+void TimelineView::jump_to_memory_peak() { Q_EMIT message(go_to_memory_peak(session_)); }
 
 void TimelineView::find_next() { find(SearchDirection::Forward); }
 void TimelineView::find_previous() { find(SearchDirection::Backward); }
@@ -231,10 +244,14 @@ void TimelineView::paintEvent(QPaintEvent* /*event*/) {
     paint_hovered_span(painter, frame, *hit);
   paint_selected_span(painter, frame);
   paint_selected_range(painter, frame);
+  paint_selected_moment(painter, frame);
   if (const QString text = notice(); !text.isEmpty()) paint_notice(painter, frame, text);
 }
 
-void TimelineView::resizeEvent(QResizeEvent* /*event*/) { refresh(); }
+void TimelineView::resizeEvent(QResizeEvent* /*event*/) {
+  build_rows();
+  refresh();
+}
 
 void TimelineView::wheelEvent(QWheelEvent* event) {
   const WheelGesture gesture = wheel_gesture(*event);
@@ -280,10 +297,25 @@ void TimelineView::mouseMoveEvent(QMouseEvent* event) {
   pointer_ = event->pos();
   const Scene frame = scene();
   const bool on_ruler = pointer_->y() < metrics_.ruler_height;
-  setCursor(frame.group_at(*pointer_) ? Qt::PointingHandCursor
-                                      : (on_ruler ? Qt::IBeamCursor : Qt::ArrowCursor));
+  const auto track = MemoryTrack::at(frame, *pointer_);
+  setCursor(frame.group_at(*pointer_) || (track && track->peak_button().contains(*pointer_))
+                ? Qt::PointingHandCursor
+                : (on_ruler ? Qt::IBeamCursor : Qt::ArrowCursor));
   show_hover_text(*event, scene_tooltip(frame, *pointer_), this);
   update();
+}
+
+// Returns whether the position is in a memory track.
+bool TimelineView::click_memory(QPoint position) {
+  const auto track = MemoryTrack::at(scene(), position);
+  if (!track) return false;
+  const auto moment_ns = track->moment_at(position);
+  if (!moment_ns && !track->peak_button().contains(position)) return true;
+  camera_.move_to(camera_.view().begin_ns);
+  session_.set_following(false);
+  if (session_.process()->stream != track->stream()) session_.select_process(track->stream());
+  moment_ns ? session_.select_moment(*moment_ns) : jump_to_memory_peak();
+  return true;
 }
 
 void TimelineView::click(QPoint position) {
@@ -292,6 +324,7 @@ void TimelineView::click(QPoint position) {
     rows_.toggle(*group);
     return;
   }
+  if (click_memory(position)) return;
   const auto hit = frame.span_at(position);
   const auto step = frame.step_at(position);
   if (!hit && !step) {
@@ -355,6 +388,8 @@ void TimelineView::keyPressEvent(QKeyEvent* event) {
     zoom_to_fit();
   } else if (is({Qt::Key_J})) {
     jump_to_linked_span();
+  } else if (is({Qt::Key_M})) {
+    jump_to_memory_peak();
   } else if (is({Qt::Key_Escape})) {
     session_.clear_selection();
   } else {

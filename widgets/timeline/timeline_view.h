@@ -2,7 +2,8 @@
 //
 // The wheel zooms about the pointer, pans with Shift, and scrolls over the titles. Dragging pans; on the
 // ruler or with Shift it selects a range. W and S zoom, A and D pan, F frames the selection, 0 shows the
-// whole run, J jumps between a forward operator and its backward node, and Escape clears the selection.
+// whole run, J jumps between a forward operator and its backward node, M to the peak of memory, and Escape
+// clears the selection.
 #pragma once
 
 #include <QTimer>
@@ -40,6 +41,7 @@ class TimelineView final : public QWidget {
   void zoom_to_fit();
   void zoom_to_selection();
   void jump_to_linked_span();
+  void jump_to_memory_peak();
 
  Q_SIGNALS:
   void message(const QString& text);  // Plain text, for the status bar.
@@ -67,6 +69,7 @@ class TimelineView final : public QWidget {
 
   bool is_following() const { return session_.live() && session_.following(); }
   void take_snapshot();
+  void build_rows();
   void aim();
   void refresh();
   void zoom_about(double factor, double x);
@@ -76,9 +79,11 @@ class TimelineView final : public QWidget {
   void scroll_to(StreamId stream, const Span& span);
   void find(SearchDirection direction);
   void drag_to(QPointF position);
+  bool click_memory(QPoint position);
   void click(QPoint position);
 
   Session& session_;
+  const MemoryFeed& memory_;
   SceneMetrics metrics_;
   Camera camera_;
   Rows rows_;
