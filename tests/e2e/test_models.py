@@ -40,7 +40,8 @@ def trained(tmp_path_factory):
         NET,
         """
         rest = [p for p in model.parameters() if p is not model.embed.weight]
-        optimizer = torch.optim.AdamW([{"params": [model.embed.weight], "lr": 0.5}, {"params": rest}], lr=0.25)
+        groups = [{"params": [model.embed.weight], "lr": 0.5}, {"params": rest}]
+        optimizer = torch.optim.AdamW(groups, lr=0.25)
         schedule = torch.optim.lr_scheduler.StepLR(optimizer, 20, gamma=0.5)
         for _ in range(50):
             optimizer.zero_grad()

@@ -2,22 +2,28 @@
 the cause of that warning; a script's own threads still are."""
 
 import contextlib
-import functools
 import os
 import re
+import threading
 import warnings
 from pathlib import Path
 
-_OUR_THREADS = ("stepscope-", "ZMQbg/")
 _FILTER = ("ignore", re.compile(r"This process \(pid=\d+\) is multi-threaded"), DeprecationWarning, None, 0)
 
+_excused_threads: set[str] = set()
 
-def _other_thread_count() -> int:
-    count = 0
-    for name in Path("/proc/self/task").glob("*/comm"):
-        with contextlib.suppress(OSError):  # It has just ended.
-            count += not name.read_text(errors="replace").startswith(_OUR_THREADS)
-    return count
+
+def _threads() -> set[str]:
+    try:
+        return {task.name for task in Path("/proc/self/task").iterdir()}
+    except OSError:
+        return set()
+
+
+def excuse_running_threads() -> None:
+    """Ours, and pools like OpenBLAS's that stop for a fork and so never cause the warning."""
+    global _excused_threads
+    _excused_threads = _threads()
 
 
 def _update_filter() -> None:
@@ -26,11 +32,8 @@ def _update_filter() -> None:
     if isinstance(filters, list):
         with contextlib.suppress(ValueError):
             filters.remove(_FILTER)
-        if _other_thread_count() == 1:
+        if threading.active_count() == 1 and _threads() <= _excused_threads:
             filters.insert(0, _FILTER)
 
 
-@functools.cache
-def install() -> None:
-    # Python counts threads after this hook, by when libraries like OpenBLAS have stopped theirs.
-    os.register_at_fork(after_in_parent=_update_filter)
+os.register_at_fork(before=_update_filter)

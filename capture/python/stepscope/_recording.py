@@ -21,7 +21,7 @@ def start(path: str, address: str, *, detail_all: bool) -> tuple[str, str]:
     started_path, started_address = _native.start(os.fsencode(path), os.fsencode(address), detail_all)
     atexit.register(stop)
     _monitoring.enable()
-    _fork_warning.install()
+    _fork_warning.excuse_running_threads()
     return os.fsdecode(started_path), os.fsdecode(started_address)
 
 
