@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "model/analysis/inventory.h"
+#include "model/analysis/memory/growth.h"
 #include "model/analysis/printable.h"
 #include "model/analysis/report.h"
 #include "model/analysis/units.h"
@@ -77,17 +78,19 @@ class Table {
 class ProcessText {
  public:
   explicit ProcessText(const Process& process)
-      : process_(process), history_(process.history), inventory_(take_inventory(process)) {}
+      : process_(process),
+        history_(process.history),
+        inventory_(take_inventory(process)),
+        memory_(analyse_memory(process)) {}
 
   std::string text() const {
     std::string text = process_.label();
     if (!process_.info.command.empty()) text += ": " + printable(process_.info.command);
     text += '\n' + steps() + step_time() + loss() + logged();
-    if (history_.peak_bytes) text += fact("Peak memory", bytes_text(*history_.peak_bytes) + " (CPU)");
-    text += coverage() + dropped();
+    text += peak_memory() + coverage() + dropped();
     text += totals("Operators by self time", process_.totals.operators);
     text += totals("Ranges by self time", process_.totals.ranges);
-    return text + modules() + gradients();
+    return text + modules() + memory_by_category() + growth() + gradients();
   }
 
  private:
@@ -209,6 +212,54 @@ class ProcessText {
     return table.text();
   }
 
+  std::string peak_memory() const {
+    std::string text;
+    if (memory_->peak_bytes) text += fact("Peak memory", bytes_text(*memory_->peak_bytes) + " (CPU)");
+    for (const auto& [device, bytes] : memory_->unseen_by_device) {
+      text +=
+          fact("Unseen", fmt::format("{} of parameters, gradients and optimizer state on {}, by storage size",
+                                     bytes_text(bytes.total()), printable(device)));
+    }
+    if (!memory_->complete)
+      text += fact("Memory", "incomplete: steps with lost or missing records are left out");
+    return text;
+  }
+
+  std::string memory_by_category() const {
+    if (!memory_->peak_step) return {};
+    Table table("CPU memory in detailed steps", {"own peak", "at the peak", "category"});
+    for (const MemoryCategory category : kMemoryCategories) {
+      const std::uint64_t bytes = memory_->peak_by_category[category];
+      if (bytes == 0) continue;
+      table.add(static_cast<double>(bytes),
+                {bytes_text(bytes), bytes_text(memory_->peak_step->peak.bytes[category]),
+                 std::string(category_name(category))});
+    }
+    return table.text();
+  }
+
+  // "aten::linear in decoder at train.py:18"
+  std::string site_text(const OperatorSite& site) const {
+    if (!site) return "no operator";
+    const Catalog& catalog = process_.catalog;
+    std::string text(catalog.text(site.name));
+    if (site.module != ModuleId::None) text += " in " + catalog.module_label(site.module);
+    const std::string_view source = catalog.text(site.source);
+    return source.empty() ? text : fmt::format("{} at {}", text, source.substr(source.rfind('/') + 1));
+  }
+
+  std::string growth() const {
+    Table table("Tensors that pile up", {"bytes", "a step", "count", "made by"});
+    for (const GrowthGroup& group : find_growth(process_, *memory_).groups) {
+      std::string text = site_text(group.example.maker);
+      if (group.example.holder) text += ", probably saved for backward by " + site_text(group.example.holder);
+      table.add(static_cast<double>(group.bytes),
+                {bytes_text(group.bytes), bytes_text(static_cast<std::uint64_t>(group.bytes_per_step)),
+                 count_text(group.count), text});
+    }
+    return table.text();
+  }
+
   std::string gradients() const {
     Table largest("Largest finite gradient norms", {"largest", "at step", "latest", "parameter"});
     Table non_finite("Gradients with NaN or Inf", {"first step", "steps", "skipped", "parameter"});
@@ -256,6 +307,7 @@ class ProcessText {
   const Process& process_;
   const History& history_;
   Inventory inventory_;
+  RunMemoryPtr memory_;
 };
 
 }  // namespace
