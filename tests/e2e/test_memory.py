@@ -45,7 +45,11 @@ WORKLOADS = f"""
             optimizer.zero_grad()
             F.cross_entropy(model(inputs), targets).backward()
             optimizer.step()
-        return sums(model.parameters(), optimizer) | {{"buffers": stored(model.buffers())}}
+        return sums(model.parameters(), optimizer) | {{
+            "largest_weight": max(parameter.nbytes for parameter in model.parameters()),
+            "buffers": stored(model.buffers()),
+            "statistics": stored(buffer for buffer in model.buffers() if buffer.is_floating_point()),
+        }}
 
     def peaks_by_torch(workload):
         with torch.profiler.profile(record_shapes=True, profile_memory=True, with_stack=True) as profiler:
@@ -97,6 +101,7 @@ SMALL_CASES = """
     @case
     def late_start():
         return fit(older)
+    del older
 
     @case
     def bare_tensors():
@@ -198,6 +203,24 @@ def test_workload_state_equals_the_sums_of_its_tensors(workloads, name):
     steps = workloads.recordings[name].process["step_history"]
     assert memory["peak_bytes"] == max(step["peak_bytes"] for step in steps)
     assert sum(group["bytes"] for group in memory["at_peak"]["alive"]) == memory["peak_bytes"]
+
+
+@pytest.mark.parametrize("name", ["mlp", "gpt", "resnet"])
+def test_workload_differs_from_torchs_profiler_only_as_the_docs_say(workloads, name):
+    ours, facts = workloads.memory(name)["peak_by_category"], workloads.facts[name]
+    theirs = facts["torch"]
+    for category in ("gradient", "optimizer_state", "activation", "autograd_detail"):
+        assert ours[category] == theirs[category] > 0, category
+
+    def but_for_scalars(size):
+        return pytest.approx(size, abs=16)
+
+    assert theirs["parameter"] == ours["parameter"] + facts["largest_weight"]
+    assert theirs["input"] == but_for_scalars(ours["input"] + facts["statistics"])
+    assert ours["other"] == but_for_scalars(facts["buffers"])
+    counters = facts["buffers"] - facts["statistics"]
+    assert ours["temporary"] == but_for_scalars(theirs["other"] - counters)
+    assert ours["temporary"] > theirs["temporary"] > 0
 
 
 @pytest.mark.parametrize(

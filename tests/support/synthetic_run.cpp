@@ -193,7 +193,7 @@ class SyntheticRun::Trainer {
     const TensorUse difference = allocated(tensor({kBatch, kVocabulary}));
     pass(10'000);
     close({activation_}, {difference});
-    open({.flags = 8, .name = text("aten::pow"), .source = text("train.py:45")});
+    open({.flags = SpanFlags::kMadeBackwardNode, .name = text("aten::pow"), .source = text("train.py:45")});
     const TensorUse square = allocated(tensor({kBatch, kVocabulary}));
     pass(10'000);
     close({difference}, {square});

@@ -12,8 +12,6 @@
 namespace stepscope {
 namespace {
 
-constexpr std::uint8_t kMadeBackwardNode = 8;
-
 using Entries = std::vector<LedgerEntry*>;
 
 // An operator outside backward and the optimizer.
@@ -210,7 +208,7 @@ class Classifier {
 
   void note_holder(const Flow& flow) const {
     const OuterOperator& outer = *flow.outer;
-    if (outer.backward_ran || (outer.view.span.flags & kMadeBackwardNode) == 0) return;
+    if (outer.backward_ran || (outer.view.span.flags & SpanFlags::kMadeBackwardNode) == 0) return;
     if (flow.made.empty() || saves_no_input(catalog_.text(outer.site.name))) return;
     for (LedgerEntry* entry : flow.read) {
       if (entry->block.parameter == ParameterId::None) entry->block.holder = outer.site;
