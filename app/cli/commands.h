@@ -24,6 +24,19 @@ struct AutogradArguments {
 };
 int autograd_command(const AutogradArguments& arguments);
 
+struct LineageArguments {
+  std::string source;
+  std::optional<std::string> parameter;
+  std::optional<std::string> tensor;
+  std::string model;
+  std::optional<std::int64_t> step;
+  std::optional<std::int32_t> rank;
+  std::optional<int> depth;
+  bool downstream = false;
+  bool json = false;
+};
+int lineage_command(const LineageArguments& arguments);
+
 struct ExportArguments {
   std::string source;
   std::string output;

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include <exception>
+#include <limits>
 #include <new>
 #include <span>
 #include <string_view>
@@ -23,6 +24,7 @@ constexpr const char* kExamples = R"(Examples:
   stepscope a.stepscope                      open a capture in the window
   stepscope report a.stepscope --json        its summary, for a script
   stepscope autograd a.stepscope --step 3    the backward nodes of one step
+  stepscope lineage a.stepscope --parameter fc.weight --step 3
   stepscope export a.stepscope -o spans.csv  one row for each span
   stepscope screenshot a.stepscope -o a.png --theme dark
 
@@ -45,6 +47,25 @@ CLI::App* add_autograd(CLI::App& app, AutogradArguments& arguments) {
       ->required()
       ->type_name("N");
   command->add_option("--rank", arguments.rank, "Whose step (default: the first process)")->type_name("N");
+  return command;
+}
+
+CLI::App* add_lineage(CLI::App& app, LineageArguments& arguments) {
+  CLI::App* command = app.add_subcommand("lineage", "Print where a gradient or another tensor came from");
+  command->add_option("SOURCE", arguments.source, kSourceHelp)->required();
+  command->add_option("--parameter", arguments.parameter, "Whose gradient")->type_name("PATH");
+  command->add_option("--tensor", arguments.tensor, "Or any tensor: 412, '412 v2', PATH, PATH.exp_avg")
+      ->type_name("ID");
+  command->add_option("--step", arguments.step, "A detailed step (default for an ID: the first that used it)")
+      ->type_name("N");
+  command->add_option("--depth", arguments.depth, "How many operators to follow (default: 8, or all in JSON)")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+  command->add_flag("--downstream", arguments.downstream, "Follow where it went instead");
+  command->add_option("--model", arguments.model, "Whose parameter, if several models have the path")
+      ->type_name("NAME");
+  command->add_option("--rank", arguments.rank, "Whose step (default: the first process)")->type_name("N");
+  command->add_flag("--json", arguments.json, "Print nodes, edges and the tensor's life as JSON");
   return command;
 }
 
@@ -80,10 +101,12 @@ int parse_and_run(int argc, char** argv) {
   const CLI::App* run = app.add_subcommand("run", "Record a script or command, and watch it live");
   ReportArguments report;
   AutogradArguments autograd;
+  LineageArguments lineage;
   ExportArguments exported;
   ScreenshotArguments screenshot;
   const CLI::App* report_app = add_report(app, report);
   const CLI::App* autograd_app = add_autograd(app, autograd);
+  const CLI::App* lineage_app = add_lineage(app, lineage);
   const CLI::App* export_app = add_export(app, exported);
   add_screenshot(app, screenshot);
 
@@ -107,6 +130,7 @@ int parse_and_run(int argc, char** argv) {
   if (!sources.empty() || run->parsed()) throw Error("the command must come first; see " + help_command());
   if (report_app->parsed()) return report_command(report);
   if (autograd_app->parsed()) return autograd_command(autograd);
+  if (lineage_app->parsed()) return lineage_command(lineage);
   if (export_app->parsed()) return export_command(exported);
   return screenshot_command(screenshot);
 }

@@ -55,7 +55,7 @@ class Builder {
         roles_(process.history, time_),
         versions_(process.catalog, draft_) {}
 
-  LineageGraphPtr build(const std::stop_token& stop);
+  LineageGraphPtr build(const std::stop_token& stop, TensorId wanted);
 
  private:
   struct PendingWrite {
@@ -220,7 +220,8 @@ Origin Builder::view_origin(const SpanView& view, const OperatorSchema& schema, 
   });
   if (input == view.inputs.end()) return {};
   TrackedTensor& viewed = track(*input);
-  if (schema.may_leave_base && !covers(versions_.region_of(*input), versions_.region_of(output))) {
+  if (schema.may_leave_base && is_declaration(view) &&
+      !covers(versions_.region_of(*input), versions_.region_of(output))) {
     read(*viewed.storage->base, 0);
   }
   if (!has_schema_ || &view == call_->shown) return {operator_, EdgeKind::View};
@@ -324,7 +325,7 @@ void Builder::add_call(const Call& call) {
   if (accumulates && !call.shown->outputs.empty()) add_gradient(call.shown->outputs.front(), span.parameter);
 }
 
-LineageGraphPtr Builder::build(const std::stop_token& stop) {
+LineageGraphPtr Builder::build(const std::stop_token& stop, TensorId wanted) {
   draft_.nodes.reserve(3 * calls_.calls().size());
   draft_.edges.reserve(4 * calls_.calls().size());
   for (const Call& call : calls_.calls()) {
@@ -335,6 +336,7 @@ LineageGraphPtr Builder::build(const std::stop_token& stop) {
     for (const TensorUse& use : roles_.bound_tensors()) versions_.current(track(use));
   }
   versions_.update_bases();
+  if (TrackedTensor* tensor = versions_.find(wanted)) versions_.current(*tensor);
   for (LineageNode& node : draft_.nodes) {
     if (node.is_tensor()) roles_.apply(process_.catalog, node);
   }
@@ -344,9 +346,10 @@ LineageGraphPtr Builder::build(const std::stop_token& stop) {
 
 }  // namespace
 
-LineageGraphPtr build_lineage(const Process& process, std::int64_t step, const std::stop_token& stop) {
+LineageGraphPtr build_lineage(const Process& process, std::int64_t step, const std::stop_token& stop,
+                              TensorId wanted) {
   if (step < 0 || step >= std::ssize(process.history.steps)) return nullptr;
-  return Builder(process, step, stop).build(stop);
+  return Builder(process, step, stop).build(stop, wanted);
 }
 
 }  // namespace stepscope

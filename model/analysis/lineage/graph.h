@@ -103,7 +103,9 @@ using LineageGraphPtr = std::shared_ptr<const LineageGraph>;
 std::string role_path(const Catalog& catalog, ParameterId parameter, BindingRole role, StringId state_name);
 
 // Reads every span of the step: keep it off the GUI thread. Null if stopped, or if no such step has finished.
-// A light step gives a graph without nodes.
-LineageGraphPtr build_lineage(const Process& process, std::int64_t step, const std::stop_token& stop = {});
+// A light step gives a graph without nodes. A tensor that never left the operator that made it has no node,
+// and a view has no version for a write that nothing read through it, unless it is `wanted`.
+LineageGraphPtr build_lineage(const Process& process, std::int64_t step, const std::stop_token& stop = {},
+                              TensorId wanted = TensorId::None);
 
 }  // namespace stepscope

@@ -22,6 +22,11 @@ std::pair<TrackedTensor&, bool> Versions::tensor(const TensorUse& use, TrackedSt
   return {tensor, is_new};
 }
 
+TrackedTensor* Versions::find(TensorId id) {
+  const auto found = tensors_.find(id);
+  return found == tensors_.end() ? nullptr : &found->second;
+}
+
 Region Versions::region_of(const TensorUse& use) {
   return {footprints_.try_emplace(use.spec, catalog_.spec(use.spec)).first->second, use.offset};
 }

@@ -64,6 +64,8 @@ class Versions {
   std::pair<TrackedStorage&, bool> storage(StorageId id);
   std::pair<TrackedTensor&, bool> tensor(const TensorUse& use, TrackedStorage& storage);
 
+  TrackedTensor* find(TensorId id);
+
   // Its first version is what the storage holds now. No effect once it has a node.
   static void set_origin(TrackedTensor& tensor, Origin origin);
 

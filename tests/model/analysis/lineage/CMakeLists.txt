@@ -1,0 +1,4 @@
+stepscope_test(lineage_test SOURCES lineage_test.cpp LIBRARIES stepscope_lineage stepscope_test_support)
+
+add_executable(lineage_bench lineage_bench.cpp)
+target_link_libraries(lineage_bench PRIVATE stepscope_lineage benchmark::benchmark_main)
