@@ -87,13 +87,13 @@ Table growth_table(const ViewState& state, const std::stop_token& /*stop*/) {
                                     "step. Only PyTorch's CPU allocator is watched.")
                                 .arg(*growth.step)};
   for (const GrowthGroup& group : growth.groups) table.rows.push_back(group_row(*state.memory, group));
-  if (growth.untraced_count > 0 && growth_per_step(growth)) table.rows.push_back(untraced_row(growth));
+  if (growth.untraced_count > 0 && growth_per_step(*state.memory)) table.rows.push_back(untraced_row(growth));
   if (!table.rows.empty()) table.caption = QString("Alive at the end of step %1").arg(*growth.step);
   return table;
 }
 
 std::optional<GrowthNotice> growth_notice(const ProcessMemory& memory) {
-  const auto rate = growth_per_step(memory.growth);
+  const auto rate = growth_per_step(memory);
   if (!rate) return std::nullopt;
   GrowthNotice notice{QString("Memory grows %1 a step").arg(bytes_label(*rate)), {"Show details"}};
   if (memory.growth.groups.empty()) return notice;

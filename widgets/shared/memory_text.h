@@ -20,7 +20,7 @@ std::uint64_t whole_bytes(double bytes);            // Held to the type's range.
 std::uint64_t round_up_bytes(std::uint64_t bytes);  // To a number that is round in its binary unit.
 
 // How fast tensors pile up; none in a run where they do not.
-std::optional<std::uint64_t> growth_per_step(const MemoryGrowth& growth);
+std::optional<std::uint64_t> growth_per_step(const ProcessMemory& memory);
 
 // Selects and reveals the highest moment of all detailed steps. Returns what to tell the user.
 QString go_to_memory_peak(Session& session);

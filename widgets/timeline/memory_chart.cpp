@@ -83,8 +83,9 @@ std::vector<LegendEntry> MemoryChart::legend() const {
 
 const MemoryChart::Column& MemoryChart::column_at(int x) const {
   const int index = std::clamp(x - plot_.left(), 0, plot_.width() - 1);
+  // Within a wide light step, every column is as high as the marked one.
   const bool near_peak =
-      std::abs(index - highest_column_) <= kPeakReachPx && columns_[highest_column_].known();
+      std::abs(index - highest_column_) <= kPeakReachPx && columns_[index].top_bytes() < highest_bytes_;
   return columns_[near_peak ? highest_column_ : index];
 }
 

@@ -36,7 +36,7 @@ QRect MemoryTrack::peak_button() const {
 }
 
 QString MemoryTrack::growth_text() const {
-  const auto rate = memory_ ? growth_per_step(memory_->growth) : std::nullopt;
+  const auto rate = memory_ ? growth_per_step(*memory_) : std::nullopt;
   return rate ? QStringLiteral("Grows %1 a step").arg(bytes_label(*rate)) : QString();
 }
 
