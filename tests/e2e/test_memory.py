@@ -156,7 +156,9 @@ SMALL_CASES = """
     @case
     def concatenated():
         kept = [torch.zeros(0)]
-        return fit(network(), steps=12, after=lambda loss: kept.append(torch.cat([kept.pop(), torch.ones(50)])))
+        def extend(loss):
+            kept[0] = torch.cat([kept[0], torch.ones(50)])
+        return fit(network(), steps=12, after=extend)
 
     @case
     def recent_losses():

@@ -35,6 +35,8 @@ def test_scenario_is_unchanged_and_its_steps_are_counted(tmp_path, name):
         assert process["steps"] == ITERATIONS[name]
         assert process["detailed_steps"] == [[0, ITERATIONS[name] - 1]]
         assert process["dropped"] == 0
+        assert process["memory"]["complete"]
+        assert bool(process["memory"]["growth"]["groups"]) == (name == "memory_growth.py")
         assert all(
             step["loss"] is not None and step["gradient_norm"] is not None for step in process["step_history"]
         )
@@ -48,3 +50,4 @@ def test_workload_ends_with_the_same_weights(tmp_path, workload, steps):
     assert recording.printed["weights"] == json.loads(plain.stdout)["weights"]
     assert own_lines(recording.result.stderr) == plain.stderr.splitlines()
     assert recording.process["steps"] == steps
+    assert recording.process["memory"]["growth"]["groups"] == []

@@ -194,6 +194,45 @@ TEST(Memory, ALostFreeSpoilsTheStepsUntilDetailStartsAgain) {
   EXPECT_TRUE(memory_by_module(*process, *memory->of_step(4)).empty());
 }
 
+TEST(Memory, ADropThatLostNoAllocationSpoilsOnlyItsStep) {
+  Editor editor;
+  SyntheticRun run;
+  run.add_steps(editor, 2);
+  editor.edit_summary = [](Summary& summary) {
+    const std::int64_t time_ns = summary.gradients.at(0).time_ns;
+    summary.drops.push_back({time_ns, time_ns, 1, 0});
+  };
+  run.add_steps(editor);
+  editor.edit_summary = {};
+  run.add_steps(editor);
+  const RunMemoryPtr memory = analyse_memory(*editor.process());
+  for (const std::int64_t step : {1, 2, 3}) EXPECT_EQ(memory->of_step(step)->complete, step != 2) << step;
+}
+
+TEST(Memory, BlocksAndCurveAgreeEvenOnDamagedEvents) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    std::mt19937_64 random(seed);
+    Editor editor;
+    editor.keep_detail = [&](Detail& detail) {
+      for (AllocationEvent& event : detail.allocations) {
+        if (random() % 8 == 0) event.id = AllocationId{random() % 200};
+        if (random() % 8 == 0) event.kind = static_cast<AllocationKind>(random() % 4);
+        if (random() % 8 == 0) event.time_ns -= static_cast<std::int64_t>(random() % 3'000'000);
+        if (random() % 8 == 0) event.span = SpanId{random()};
+        if (random() % 64 == 0) event.bytes = random();
+      }
+      return true;
+    };
+    SyntheticRun({.seed = seed, .leak = true}).add_steps(editor, 12);
+    const auto process = editor.process();
+    const RunMemoryPtr memory = analyse_memory(*process);
+    for (const StepMemoryPtr& step : memory->steps) {
+      EXPECT_EQ(sum_of(step->alive_at(step->peak.time_ns)), step->peak.bytes) << seed << ' ' << step->step;
+    }
+    for (const GrowthGroup& group : find_growth(*process, *memory).groups) EXPECT_GT(group.count, 0U);
+  }
+}
+
 TEST(Memory, DeviceBytesAreKeptApartFromTheCpus) {
   Editor editor;
   editor.edit_definitions = [](Definitions& definitions) {
