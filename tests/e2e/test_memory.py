@@ -249,7 +249,8 @@ def test_modules_that_share_a_storage_get_their_own_part_of_it(small):
     parts = {"": 2176 + 528, "0": 2176, "1": 0, "2": 528}
     assert small.by_module("flat", "parameter") == parts
     assert small.by_module("bucket_views", "gradient") == parts
-    assert small.facts["bucket_views"]["gradient"] == parts[""]
+    at_peak = small.memory("bucket_views")["at_peak"]["by_category"]
+    assert at_peak["gradient"] == small.facts["bucket_views"]["gradient"] == parts[""]
 
 
 def test_activations_belong_to_the_module_that_made_them(small):
