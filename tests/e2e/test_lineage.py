@@ -169,6 +169,11 @@ def test_a_tied_weight_answers_to_both_names_and_sums_both_uses(cases):
     assert {node["module"] for node in products} == {"encode", "decode"}
 
 
+def test_models_with_one_path_are_told_apart(cases):
+    assert cases.gradient("twins", "twin.bias", "--model", "Actor").root["spec"] == "f32[2]"
+    assert cases.tensor("twins", "Critic:twin.bias.grad").root["spec"] == "f32[1]"
+
+
 def test_zero_grad_keeps_or_replaces_the_tensor(cases):
     first, zeroed, cleared = (
         cases.gradient(case, "encode.bias") for case in ("tied_weights", "zeroed", "cleared")
@@ -270,6 +275,7 @@ def test_the_text_is_a_tree_and_a_life(cases):
         (["--parameter", "first.weight", "--step", 1, "--rank", 7], "no rank 7"),
         (["--tensor", "first.weight.momentum", "--step", 1], "exp_avg"),
         (["--tensor", "first.weight v99", "--step", 1], "last version"),
+        (["--parameter", "twin.bias", "--step", 1], "Actor:twin.bias, Critic:twin.bias"),
         (["--tensor", "#x"], "#412"),
         (["--tensor", "99999999"], "no operator"),
         (["--tensor", "1", "--depth=-1"], "--depth"),

@@ -148,6 +148,14 @@ def flat():
     mark(storage=storage)
 
 
+@case
+def twins():
+    for name, width in (("Actor", 2), ("Critic", 1)):
+        model = model_of(twin=nn.Linear(4, width))
+        stepscope.watch(model, name=name)
+        learn(model)
+
+
 class NumpyExp(torch.autograd.Function):
     @staticmethod
     def forward(context, x):

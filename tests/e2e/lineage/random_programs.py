@@ -5,6 +5,7 @@ argument scrambled, and notes which words were written and which arguments they 
 """
 
 import collections
+import contextlib
 import ctypes
 import json
 import random
@@ -142,11 +143,12 @@ class Program:
         self.first_seen = {}
         self.operands = {}
         self.backward_line = None
+        self.code = None
 
-    def run(self, statement, operands=()):
+    def run(self, statement, operands=(), watched=True):
         line = self.oracle.line = len(self.lines) + 1
         facts = [self.facts(self.scope[name]) for name in operands]
-        with self.oracle:
+        with self.oracle if watched else contextlib.nullcontext():
             result = eval(statement, self.scope)
         names = [f"v{line}_{place}" for place in range(len(tensors_in(result)))]
         self.lines.append(f"[{', '.join(names)}] = tensors_in({statement})")
@@ -180,7 +182,7 @@ class Program:
                 raise RuntimeError("modified by a statement that then failed") from error
 
 
-def generate(choose, with_backward):
+def generate(choose, path, with_backward):
     program = Program()
     leaves = [program.run(f"torch.rand(4, 4, requires_grad={with_backward})")[0] for _ in range(2)]
     program.run("torch.rand(4, 4)")
@@ -194,13 +196,15 @@ def generate(choose, with_backward):
         program.backward_line = len(program.lines)
         for leaf in leaves:
             program.run(f"{leaf}.grad")
-    program.run(f"torch.block_diag({', '.join(program.names)})", list(program.names))
-    replay(program, "trial")  # Torch notices more spoiling writes without the oracle.
+    program.run(f"torch.block_diag({', '.join(program.names)})", list(program.names), watched=False)
+    path.write_text("\n".join(program.lines))  # To read when the test fails.
+    program.code = compile(path.read_text(), path, "exec")
+    replay(program)  # Torch notices more spoiling writes without the oracle.
     return program
 
 
-def replay(program, path):
-    exec(compile("\n".join(program.lines), path, "exec"), {"torch": torch, "tensors_in": tensors_in})
+def replay(program):
+    exec(program.code, {"torch": torch, "tensors_in": tensors_in})
 
 
 def main(folder, count):
@@ -210,17 +214,16 @@ def main(folder, count):
     choose = random.Random(1)
     programs = []
     while len(programs) < count:
+        path = folder / f"step_{len(programs) + 1}.py"
         try:
-            programs.append(generate(choose, with_backward=len(programs) % 2 == 1))
+            programs.append(generate(choose, path, with_backward=len(programs) % 2 == 1))
         except RuntimeError as error:
             if "modified" not in str(error):  # A write spoiled what backward needs.
                 raise
     stepscope.start(folder / "run.stepscope", detail="all")
     stepscope.step()
-    for number, program in enumerate(programs):
-        path = folder / f"program_{number}.py"
-        path.write_text("\n".join(program.lines))  # To read when a test fails.
-        replay(program, path)
+    for program in programs:
+        replay(program)
         stepscope.step()
     stepscope.stop()
     print(json.dumps([{"operands": each.operands, "backward": each.backward_line} for each in programs]))
