@@ -20,6 +20,7 @@ namespace {
 std::string accesses(std::string_view text, std::uint32_t true_arguments = 0, std::uint32_t given = 0) {
   const OperatorSchema schema = parse_schema(text);
   std::vector<TensorUse> inputs;
+  inputs.reserve(schema.arguments.size());
   for (std::size_t i = 0; i < schema.arguments.size(); ++i) {
     inputs.push_back({.spec = SpecId{(given >> i) & 1U}, .position = static_cast<std::uint16_t>(i)});
   }
