@@ -50,6 +50,7 @@ struct ScreenshotArguments {
   std::string view;
   std::string size;
   std::string theme;
+  std::string select;
   std::optional<std::int64_t> step;
 };
 int screenshot_command(const ScreenshotArguments& arguments);

@@ -87,6 +87,7 @@ CLI::App* add_screenshot(CLI::App& app, ScreenshotArguments& arguments) {
   command->add_option("--size", arguments.size, "In pixels, as in 1600x900")->type_name("WxH");
   command->add_option("--theme", arguments.theme, "The colours")->check(CLI::IsMember({"light", "dark"}));
   command->add_option("--step", arguments.step, "The step to select")->type_name("N");
+  command->add_option("--select", arguments.select, "A parameter's path or a tensor's ID")->type_name("TEXT");
   return command;
 }
 

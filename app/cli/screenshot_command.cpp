@@ -20,6 +20,7 @@ int screenshot_command(const ScreenshotArguments& arguments) {
   pass_on("--view", arguments.view);
   pass_on("--size", arguments.size);
   pass_on("--theme", arguments.theme);
+  pass_on("--select", arguments.select);
   if (arguments.step) pass_on("--step", std::to_string(*arguments.step));
   words.push_back(as_operand(arguments.source));
   setenv("QT_QPA_PLATFORM", "offscreen", 1);

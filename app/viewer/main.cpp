@@ -14,10 +14,11 @@ namespace stepscope {
 namespace {
 
 constexpr const char* kUsage = R"(usage: stepscope-viewer [--theme light|dark] [SOURCE...]
-       stepscope-viewer --screenshot OUT.png [--view NAME] [--size WxH] [--theme light|dark] [--step N] SOURCE
+       stepscope-viewer --screenshot OUT.png [--view NAME] [--size WxH] [--theme light|dark]
+                        [--step N] [--select TEXT] SOURCE
 
 A SOURCE is a capture folder, a packed capture or the address of a live run.
-A view's NAME is its title in lower case.
+A view's NAME is its title in lower case. TEXT is a parameter's path or a tensor's ID.
 )";
 
 std::optional<ThemeChoice> theme_option(const QCommandLineParser& options) {
@@ -37,6 +38,7 @@ ScreenshotRequest screenshot_request(const QCommandLineParser& options) {
     request.step = options.value("step").toLongLong(&is_number);
     if (!is_number) throw Error("--step takes a step's number, such as 0");
   }
+  request.select = options.value("select");
   return request;
 }
 
@@ -54,7 +56,7 @@ int run_screenshot(const QCommandLineParser& options, int& argc, char** argv) {
 }
 
 int run_window(const QCommandLineParser& options, int& argc, char** argv) {
-  for (const char* name : {"view", "size", "step"}) {
+  for (const char* name : {"view", "size", "step", "select"}) {
     if (options.isSet(name)) throw Error(std::string("--") + name + " needs --screenshot OUT.png");
   }
   const std::optional<ThemeChoice> chosen_theme = theme_option(options);
@@ -76,7 +78,7 @@ int run_window(const QCommandLineParser& options, int& argc, char** argv) {
 
 int run(int argc, char** argv) {
   QCommandLineParser options;
-  for (const char* name : {"screenshot", "view", "size", "theme", "step"})
+  for (const char* name : {"screenshot", "view", "size", "theme", "step", "select"})
     options.addOption({name, "", "value"});
   options.addOption(QCommandLineOption(QStringList{"h", "help"}));
   QStringList arguments;

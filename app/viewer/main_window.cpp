@@ -15,6 +15,7 @@
 #include "app/viewer/run_header.h"
 #include "app/viewer/start_page.h"
 #include "app/viewer/workspace.h"
+#include "widgets/memory/memory_view.h"
 #include "widgets/shared/text.h"
 #include "widgets/timeline/timeline_view.h"
 
@@ -55,8 +56,9 @@ MainWindow::MainWindow(QSettings* settings) : preferences_(settings) {
   connect(header_, &RunHeader::next_requested, timeline, &TimelineView::find_next);
   connect(header_, &RunHeader::previous_requested, timeline, &TimelineView::find_previous);
   connect(header_, &RunHeader::search_left, this, [this] { workspace_->bring_up("Timeline"); });
-  connect(timeline, &TimelineView::message, this,
-          [this](const QString& text) { statusBar()->showMessage(text, kMessageMs); });
+  const auto tell = [this](const QString& text) { statusBar()->showMessage(text, kMessageMs); };
+  connect(timeline, &TimelineView::message, this, tell);
+  connect(workspace_->findChild<MemoryView*>(), &MemoryView::message, this, tell);
   connect(load_progress_, &ProgressItem::cancelled, this, &MainWindow::cancel_loading);
   connect(save_progress_, &ProgressItem::cancelled, &saver_, &Saver::cancel);
   connect(&saver_, &Saver::progressed, save_progress_, &ProgressItem::show_progress);

@@ -27,9 +27,16 @@ constexpr const char* kKeysHelp = R"(<table cellpadding="3">
 <tr><td>Double click, F</td><td>Zoom to the selection</td></tr>
 <tr><td>0</td><td>Show the whole run</td></tr>
 <tr><td>J</td><td>Jump between forward and backward</td></tr>
+<tr><td>M</td><td>Go to the peak of memory</td></tr>
 <tr><td colspan="2"><b>Steps and Gradients</b></td></tr>
 <tr><td>Left, Right, Home, End</td><td>Select a step</td></tr>
 <tr><td>Wheel, W, S, 0</td><td>Zoom, or show every step</td></tr>
+<tr><td colspan="2"><b>Lineage</b></td></tr>
+<tr><td>Click, arrow keys</td><td>Select a node</td></tr>
+<tr><td>Double click, Enter</td><td>Centre the graph on it</td></tr>
+<tr><td>[, ]</td><td>Show more upstream, downstream</td></tr>
+<tr><td>C</td><td>Collapse or open its module</td></tr>
+<tr><td>Wheel, W, S, 0</td><td>Zoom, or show the whole graph</td></tr>
 </table><p>The menus show the other shortcuts.</p>)";
 
 QFileDialog* file_dialog(QWidget* parent, const QString& title, const QString& folder) {
@@ -81,7 +88,8 @@ void MainWindow::build_run_menu() {
 void MainWindow::build_view_menu() {
   QMenu* menu = menuBar()->addMenu("&View");
   for (int number = 1; const QString& title : Workspace::view_titles()) {
-    view_actions_ << menu->addAction(title, QKeySequence(QString("Ctrl+%1").arg(number++)), this,
+    const QString key = number <= 9 ? QString::number(number++) : title.left(1);
+    view_actions_ << menu->addAction(title, QKeySequence("Ctrl+" + key), this,
                                      [this, title] { workspace_->bring_up(title); });
   }
   menu->addSeparator();

@@ -13,6 +13,7 @@
 #include "app/viewer/workspace.h"
 #include "model/export/output_file.h"
 #include "model/format/error.h"
+#include "widgets/lineage/locate.h"
 #include "widgets/shared/background_job.h"
 
 namespace stepscope {
@@ -103,6 +104,9 @@ void take_screenshot(const ScreenshotRequest& request) {
   if (QWidget* focused = shown.focusWidget())
     focused->clearFocus();  // Its frame would look like a selection.
   if (request.step) select_step(window.session(), *request.step);
+  if (!request.select.isEmpty()) {
+    select_in_lineage(window.session(), subject_named(ViewState::of(window.session()), request.select, {}));
+  }
 
   QBuffer png;
   render_settled(shown, request.size).save(&png, "PNG");

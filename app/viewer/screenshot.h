@@ -15,6 +15,7 @@ struct ScreenshotRequest {
   QString view;           // Empty for the whole window.
   QSize size{1366, 768};  // Of the image, whatever the screen's scale.
   std::optional<std::int64_t> step;
+  QString select;  // A parameter's path or a tensor's ID.
 };
 
 // Throws Error, and then leaves the output as it was.

@@ -12,6 +12,8 @@
 #include "widgets/autograd/autograd_log.h"
 #include "widgets/gradients/gradient_panel.h"
 #include "widgets/inspector/inspector.h"
+#include "widgets/lineage/lineage_view.h"
+#include "widgets/memory/memory_view.h"
 #include "widgets/modules/module_tree.h"
 #include "widgets/operators/operator_table.h"
 #include "widgets/optimizers/optimizer_tree.h"
@@ -21,7 +23,7 @@
 namespace stepscope {
 namespace {
 
-constexpr int kLayoutVersion = 1;  // Raise it when a view is added, so that old layouts are set aside.
+constexpr int kLayoutVersion = 2;  // Raise it when a view is added, so that old layouts are set aside.
 
 // As tall as a row of tabs. Only its contents are ever hidden: replacing the bar would break a drag.
 QWidget* make_title_bar(QDockWidget& dock) {
@@ -50,7 +52,8 @@ void show_title(const QDockWidget& dock, bool shown) {
 }  // namespace
 
 QStringList Workspace::view_titles() {
-  return {"Steps", "Modules", "Optimizers", "Timeline", "Gradients", "Operators", "Autograd", "Inspector"};
+  return {"Steps",   "Modules", "Optimizers", "Timeline", "Gradients",
+          "Lineage", "Memory",  "Operators",  "Autograd", "Inspector"};
 }
 
 Workspace::Workspace(Session& session, QWidget* parent)
@@ -69,6 +72,8 @@ Workspace::Workspace(Session& session, QWidget* parent)
   add_dock("Modules", new ModuleTree(session));
   add_dock("Optimizers", new OptimizerTree(session));
   add_dock("Gradients", new GradientPanel(session));
+  add_dock("Lineage", new LineageView(session));
+  add_dock("Memory", new MemoryView(session));
   add_dock("Operators", operators);
   add_dock("Autograd", new AutogradLog(session));
   add_dock("Inspector", new Inspector(session));
@@ -140,7 +145,7 @@ void Workspace::arrange_by_default() {
   };
   place(Qt::TopDockWidgetArea, {"Steps"});
   place(Qt::LeftDockWidgetArea, {"Modules", "Optimizers"});
-  place(Qt::BottomDockWidgetArea, {"Gradients", "Operators", "Autograd"});
+  place(Qt::BottomDockWidgetArea, {"Gradients", "Lineage", "Memory", "Operators", "Autograd"});
   place(Qt::RightDockWidgetArea, {"Inspector"});
   update_title_bars();
   resizeDocks({dock("Modules"), dock("Inspector")},

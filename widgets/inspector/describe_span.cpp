@@ -1,4 +1,4 @@
-// The sections on a span and on a tensor.
+// The section on a span.
 #include <map>
 
 #include "model/analysis/span_queries.h"
@@ -9,8 +9,6 @@
 
 namespace stepscope {
 namespace {
-
-constexpr std::size_t kListLimit = 40;  // A foreach operator takes every parameter of a model.
 
 QString kind_name(SpanKind kind) {
   switch (kind) {
@@ -27,23 +25,6 @@ QString kind_name(SpanKind kind) {
     default:
       return "Operator";
   }
-}
-
-// The tensors that are a parameter, its gradient or its optimizer state at that time. Bindings are read
-// within a step, so its end is the time to ask about.
-std::map<TensorId, Binding> bound_tensors(const History& history, std::int64_t time_ns) {
-  std::map<TensorId, Binding> bound;
-  for (const auto& [key, log] : history.bindings) {
-    const Binding* binding = history.binding_at(key, time_ns);
-    if (binding && binding->tensor != TensorId::None) bound.emplace(binding->tensor, *binding);
-  }
-  return bound;
-}
-
-QString role_text(const Catalog& catalog, const Binding& binding) {
-  QString path = display_text(catalog.parameter_path(binding.parameter));
-  if (binding.role == BindingRole::Value) return path;
-  return binding_name(catalog, binding) + " of " + path;
 }
 
 void add_tensors(const Catalog& catalog, const std::map<TensorId, Binding>& bound, QString label,
@@ -91,39 +72,6 @@ void add_flags(const Span& span, Section& section) {
   }
 }
 
-// There is no index from tensors to spans, so this reads the step.
-void add_uses(const ViewState& state, Section& section) {
-  const Process& process = *state.process;
-  const auto step = process.history.nearest_detailed_step(state.step.value_or(0));
-  const TimeRange time = step ? process.history.steps[*step].time : process.time;
-  std::multimap<std::int64_t, Fact> uses;
-  std::optional<TensorUse> seen;
-  for (const auto& [key, lane] : process.lanes) {
-    lane.for_each(time, [&](const SpanView& view) {
-      for (const bool output : {false, true}) {
-        const auto list = output ? view.outputs : view.inputs;
-        const auto use = std::ranges::find(list, state.selection.tensor, &TensorUse::tensor);
-        if (use == list.end()) continue;
-        seen = *use;
-        uses.emplace(output ? view.span.end_ns : view.span.begin_ns,
-                     Fact{.label = output ? "Output of" : "Input of",
-                          .text = display_text(process.span_name(view.span)),
-                          .link = Selection{.process = process.stream, .span = view.span.ref()}});
-      }
-      return true;
-    });
-  }
-  if (seen) {
-    section.title = tensor_text(process.catalog, seen->tensor, seen->spec);
-    add_layout(process.catalog, seen->spec, section);
-    section.add("Storage", QString("%1, offset %2").arg(raw(seen->storage)).arg(seen->offset));
-  }
-  section.add("Uses", count_of(uses.size(), "time") + (step ? QString(" in step %1").arg(*step) : QString()));
-  for (std::size_t shown = 0; const auto& [time_ns, fact] : uses) {
-    if (shown++ < kListLimit) section.facts.push_back(fact);
-  }
-}
-
 }  // namespace
 
 void describe_span(const ViewState& state, Sheet& sheet) {
@@ -151,19 +99,6 @@ void describe_span(const ViewState& state, Sheet& sheet) {
               section);
   add_tensors(catalog, bound, "Outputs", view->outputs, section);
   section.add("Schema", display_text(catalog.text(span.schema)));
-  sheet.push_back(std::move(section));
-}
-
-void describe_tensor(const ViewState& state, Sheet& sheet) {
-  const Catalog& catalog = state.process->catalog;
-  Section section{"Tensor", tensor_id_text(state.selection.tensor)};
-  const auto bound = bound_tensors(state.process->history, shown_time_ns(state));
-  if (const auto found = bound.find(state.selection.tensor); found != bound.end()) {
-    const Binding& binding = found->second;
-    section.title = tensor_text(catalog, binding.tensor, binding.spec);
-    section.link("Is", role_text(catalog, binding), {.parameter = binding.parameter});
-  }
-  add_uses(state, section);
   sheet.push_back(std::move(section));
 }
 

@@ -71,6 +71,7 @@ Inspector::Inspector(Session& session, QWidget* parent)
           show_sheet(sheet, selection);
         };
       }) {
+  refresher_.follow_memory();
   setFrameShape(NoFrame);
   setMinimumWidth(label_width() * 5 / 2);
   setOpenLinks(false);
@@ -78,7 +79,14 @@ Inspector::Inspector(Session& session, QWidget* parent)
   document()->setDocumentMargin(10);
   connect(this, &QTextBrowser::anchorClicked, this, [this](const QUrl& url) {
     const std::size_t link = url.path().toULongLong();
-    if (link < links_.size()) select_subject(session_, Selection(links_[link]));
+    if (link >= links_.size()) return;
+    const Selection subject = links_[link];
+    if (subject.moment_ns) {
+      session_.select_moment(*subject.moment_ns);
+      session_.reveal_selection();
+    } else {
+      select_subject(session_, subject);
+    }
   });
   const auto catch_up = [this] {
     if (held_back_ && !textCursor().hasSelection()) show_sheet(*held_back_, shown_selection_);

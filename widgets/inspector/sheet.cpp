@@ -115,7 +115,7 @@ Sheet describe(const ViewState& state, const std::stop_token& stop) {
   Sheet sheet;
   if (!state.process) return sheet;
   const Selection& selection = state.selection;
-  if (selection.tensor != TensorId::None) describe_tensor(state, sheet);
+  if (selection.tensor != TensorId::None) describe_tensor(state, stop, sheet);
   describe_parameter(state, sheet);
   if (selection.span) describe_span(state, sheet);
   describe_module(state, stop, sheet);

@@ -3,6 +3,7 @@
 
 #include <QString>
 
+#include <map>
 #include <optional>
 #include <stop_token>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "widgets/tables/table.h"
 
 namespace stepscope {
+
+inline constexpr std::size_t kListLimit = 40;  // A foreach operator takes every parameter of a model.
 
 struct Fact {
   QString label;  // Empty for a further line of the fact above.
@@ -36,13 +39,17 @@ Sheet describe(const ViewState& state, const std::stop_token& stop);
 
 // Parts of `describe`, for a state whose process is not null.
 void describe_span(const ViewState& state, Sheet& sheet);
-void describe_tensor(const ViewState& state, Sheet& sheet);
+void describe_tensor(const ViewState& state, const std::stop_token& stop, Sheet& sheet);
 void describe_parameter(const ViewState& state, Sheet& sheet);
 void describe_module(const ViewState& state, const std::stop_token& stop, Sheet& sheet);
 void describe_optimizer(const ViewState& state, Sheet& sheet);
 
 QString tensor_text(const Catalog& catalog, TensorId tensor, SpecId spec);  // "#412 f32[64, 32]"
 QString moment_text(const ViewState& state, std::int64_t time_ns);  // From the start, to the microsecond.
+// The tensors that are a parameter, its gradient or its optimizer state at that time. Bindings are read
+// within a step, so its end is the time to ask about.
+std::map<TensorId, Binding> bound_tensors(const History& history, std::int64_t time_ns);
+QString role_text(const Catalog& catalog, const Binding& binding);  // "grad of fc.weight"
 void add_layout(const Catalog& catalog, SpecId id, Section& section);
 
 }  // namespace stepscope

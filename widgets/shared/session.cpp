@@ -95,6 +95,7 @@ Selection Session::subject_alone() const {
   if (subject.span && subject.parameter == ParameterId::None) subject = {.tensor = subject.tensor};
   subject.process = fresh_selection().process;
   subject.step.reset();
+  subject.version.reset();
   subject.span = {};
   subject.range.reset();
   subject.moment_ns.reset();
@@ -172,13 +173,14 @@ void Session::select_tensor(TensorId tensor, ParameterId parameter) {
   select(next);
 }
 
-void Session::select_tensor_in(std::int64_t step, TensorId tensor, const SpanRef& span,
-                               ParameterId parameter) {
+void Session::select_tensor_in(std::int64_t step, TensorId tensor, const SpanRef& span, ParameterId parameter,
+                               std::optional<std::uint32_t> version) {
   const auto shown = process();
   if (!shown || step < 0 || std::cmp_greater_equal(step, shown->history.steps.size())) return;
   Selection next = fresh_selection();
   move_to_step(step, next);
   next.tensor = tensor;
+  next.version = version;
   if (span && shown->find_span(span)) next.span = span;
   fill_parameter(*shown, parameter, next);
   select(next);

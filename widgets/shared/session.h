@@ -20,6 +20,7 @@ struct Selection {
   OptimizerId optimizer{};
   std::optional<std::uint32_t> group;
   TensorId tensor{};
+  std::optional<std::uint32_t> version;  // Of the tensor, within the step.
   SpanRef span;
   std::optional<TimeRange> range;
   std::optional<std::int64_t> moment_ns;
@@ -55,7 +56,8 @@ class Session : public QObject {
   void select_tensor(TensorId tensor, ParameterId parameter = ParameterId::None);
   // The span, if any, says which use of the tensor is meant.
   void select_tensor_in(std::int64_t step, TensorId tensor, const SpanRef& span = {},
-                        ParameterId parameter = ParameterId::None);
+                        ParameterId parameter = ParameterId::None,
+                        std::optional<std::uint32_t> version = std::nullopt);
   void select_span(StreamId stream, const SpanRef& span);
   void select_range(TimeRange range);
   void select_moment(std::int64_t time_ns);  // And its step.

@@ -48,9 +48,9 @@ class LiveTrainerTest : public QObject {
 
     QVERIFY(shows_norm(train(trainer, 7)));
     QVERIFY(user.shows("step", "12 steps"));
-    user.press(QKeySequence("Ctrl+6"));
+    user.press(QKeySequence("Ctrl+8"));
     QVERIFY(eventually([&] { return user.rows("Operators").text("aten::linear", 1) == "24"; }));
-    user.press(QKeySequence("Ctrl+7"));
+    user.press(QKeySequence("Ctrl+9"));
     QVERIFY(eventually([&] { return user.rows("Autograd").caption().startsWith("Step 11,"); }));
     QCOMPARE(user.rows("Autograd").names().front(), "Executing: MeanBackward0 with grad_outputs: [f32[]]");
 

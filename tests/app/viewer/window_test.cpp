@@ -356,7 +356,9 @@ class WindowTest : public QObject {
   void bad_arguments_get_one_line_and_change_nothing() {
     const QByteArray capture = contents_of(packed_);
     const QList<QStringList> cases = {
-        {"--screenshot", "a.png", "--view", "lineage", packed_},
+        {"--screenshot", "a.png", "--view", "nothing", packed_},
+        {"--screenshot", "a.png", "--select", "no.such.weight", packed_},
+        {"--screenshot", "a.png", "--select", "#99999999", packed_},
         {"--screenshot", "a.png", "--size", "0x10", packed_},
         {"--screenshot", "a.png", "--size", "wide", packed_},
         {"--screenshot", "a.png", "--theme", "sepia", packed_},
