@@ -161,7 +161,7 @@ std::vector<TableColumn> alive_columns() {
   return {
       {"Alive", "A block is one allocation, named by the first tensor seen in it. Its views share it."},
       {"Size", "Bytes, and their share of all that is alive.", "888.8 MiB", true},
-      {"Source", "The line of the operator that made it.", "train_classifier.py:888"},
+      {"Source", "The line of the operator that made it.", "memory_format.py:888"},
       {"Made by", "The outermost operator or backward node that allocated it.", "aten::batch_norm"},
       {"Category", "What it is for.", "optimizer state"},
       {"Held by",

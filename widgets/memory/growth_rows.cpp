@@ -20,7 +20,7 @@ TableRow site_row(const Process& process, const char* role, const OperatorSite& 
   name.text.prepend(role);
   name.note = display_text(process.catalog.module_label(site.module));
   return {.key = role,
-          .cells = {name, {}, {}, {}, source_cell(process.catalog, site)},
+          .cells = {name, {}, {}, source_cell(process.catalog, site)},
           .subject = operator_subject(process, site)};
 }
 
@@ -30,7 +30,7 @@ TableRow group_row(const ProcessMemory& memory, const GrowthGroup& group) {
   const OperatorSite& culprit = culprit_of(block);
   Cell name = culprit ? operator_cell(process.catalog, culprit) : Cell{.text = "Outside any operator"};
   name.swatch = block.category;
-  name.note = block.holder ? "holds for backward" : "makes";
+  name.note = block.holder ? "holds them" : "makes them";
   name.tooltip += QString("\nMade in steps %1 to %2.").arg(group.first_step).arg(group.last_step);
   if (block.holder)
     name.tooltip +=
@@ -40,15 +40,15 @@ TableRow group_row(const ProcessMemory& memory, const GrowthGroup& group) {
   total.share = static_cast<double>(group.bytes) /
                 static_cast<double>(std::max<std::uint64_t>(1, memory.growth.groups.front().bytes));
   TableRow row{.key = key_of(block.maker) + key_of(block.holder),
-               .cells = {name, bytes_cell(whole_bytes(group.bytes_per_step)), count_cell(group.count), total,
-                         source_cell(process.catalog, culprit)},
+               .cells = {name, bytes_cell(whole_bytes(group.bytes_per_step)), count_cell(group.count),
+                         source_cell(process.catalog, culprit), total},
                .subject = operator_subject(process, culprit),
                .starts_expanded = &group == &memory.growth.groups.front()};
   if (block.holder && block.maker) row.children.push_back(site_row(process, "made by ", block.maker));
   Cell newest = block_cell(process.catalog, block);
   newest.note = "the newest";
   row.children.push_back({.key = "newest",
-                          .cells = {newest, {}, {}, bytes_cell(block.bytes)},
+                          .cells = {newest, {}, {}, {}, bytes_cell(block.bytes)},
                           .subject = block_subject(process, block, block.allocated_ns.value_or(0))});
   return row;
 }
@@ -58,7 +58,7 @@ TableRow untraced_row(const MemoryGrowth& growth) {
                   .tone = Tone::Derived,
                   .tooltip = QString("Their operators were not recorded.\n") + kDetailHint};
   return {.key = "untraced",
-          .cells = {name, {}, count_cell(growth.untraced_count), bytes_cell(growth.untraced_bytes)}};
+          .cells = {name, {}, count_cell(growth.untraced_count), {}, bytes_cell(growth.untraced_bytes)}};
 }
 
 }  // namespace
@@ -68,10 +68,10 @@ std::vector<TableColumn> growth_columns() {
       {"Operator",
        "The one that holds the tensors for a backward pass that has not run, or else the one that made "
        "them."},
-      {"Per step", "How fast they pile up, over the detailed steps.", "888 MiB", true},
+      {"Per step", "How fast they pile up, over the detailed steps.", "88.8 MiB", true},
       {"Count", "How many are alive.", "88,888", true},
-      {"Total", "Their bytes.", "888 MiB", true},
-      {"Source", "The operator's line.", "train_classifier.py:888"},
+      {"Source", "The operator's line.", "memory_format.py:888"},
+      {"Total", "Their bytes.", "88.8 MiB", true},
   };
 }
 
@@ -80,7 +80,7 @@ Table growth_table(const ViewState& state, const std::stop_token& /*stop*/) {
   const MemoryGrowth& growth = state.memory->growth;
   if (!growth.step) {
     return empty_table(state, "Too few detailed steps to tell",
-                       QString("It takes several complete ones to see what piles up. ") + kDetailHint);
+                       QString("It takes four complete ones to see what piles up. ") + kDetailHint);
   }
   Table table{.empty_title = "Nothing piles up",
               .empty_hint = QString("Up to step %1, no operator keeps adding tensors that outlive their "
@@ -103,9 +103,8 @@ std::optional<GrowthNotice> growth_notice(const ProcessMemory& memory) {
   const Catalog& catalog = memory.process->catalog;
   const QString name = operator_cell(catalog, culprit).text;
   const QString source = source_cell(catalog, culprit).text;
-  notice.text +=
-      QString(group.example.holder ? ": %1%2 holds %3 for backward" : ": %1%2 made %3 that live on")
-          .arg(name, source.isEmpty() ? source : " at " + source, count_of(group.count, "tensor"));
+  notice.text += QString(group.example.holder ? ": %1%2 holds %3" : ": %1%2 made %3 that live on")
+                     .arg(name, source.isEmpty() ? source : " at " + source, count_of(group.count, "tensor"));
   notice.offer = {"Show the operator", operator_subject(*memory.process, culprit)};
   return notice;
 }

@@ -103,7 +103,7 @@ QWidget* MemoryView::build_banner() {
   banner_text_ = new QLabel(banner_);
   banner_text_->setObjectName("growth notice");
   banner_text_->setTextFormat(Qt::PlainText);
-  banner_text_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  banner_text_->setWordWrap(true);
   banner_button_ = new QToolButton(banner_);
   banner_button_->setObjectName("show growth");
   banner_button_->setFixedHeight(fontMetrics().height() + 6);
@@ -161,7 +161,6 @@ void MemoryView::update_banner() {
   banner_->setVisible(notice.has_value());
   if (!notice) return;
   banner_text_->setText(notice->text);
-  banner_text_->setToolTip(tooltip_text(notice->text));
   banner_button_->setText(notice->offer.text);
   culprit_ = notice->offer.subject;
 }

@@ -14,7 +14,10 @@
 namespace stepscope {
 namespace {
 
-constexpr int kOneLineBarWidth = 460;
+constexpr int kOneLineBarWidth = 520;
+// In a low panel, a row more is worth a tighter bar.
+constexpr int kLowHeight = 260;
+constexpr int kLowOneLineBarWidth = 380;
 
 }  // namespace
 
@@ -90,7 +93,7 @@ void TablePanel::build_bar() {
 }
 
 void TablePanel::resizeEvent(QResizeEvent* /*event*/) {
-  const bool wide = width() >= kOneLineBarWidth;
+  const bool wide = width() >= (height() < kLowHeight ? kLowOneLineBarWidth : kOneLineBarWidth);
   bar_->setDirection(wide ? QBoxLayout::LeftToRight : QBoxLayout::TopToBottom);
   caption_->setIndent(wide ? 6 : 2);
 }

@@ -14,7 +14,8 @@
 namespace stepscope {
 namespace {
 
-constexpr int kHeadroomPx = 6;  // For the peak's mark.
+constexpr int kHeadroomPx = 13;         // For the peak's label.
+constexpr double kLeastListedPx = 0.5;  // A thinner category would take the room of one that can be seen.
 constexpr int kPeakReachPx = 3;
 constexpr int kDotPitchPx = 6;
 
@@ -75,7 +76,7 @@ std::vector<LegendEntry> MemoryChart::legend() const {
   const bool mostly_detail = std::ranges::count_if(columns_, &Column::known) * 4 > std::ssize(columns_);
   auto place = mostly_detail ? entries.begin() : entries.end();
   for (const MemoryCategory category : kMemoryCategories) {
-    if (most[category] > 0)
+    if (y_of(0) - y_of(static_cast<double>(most[category])) >= kLeastListedPx)
       place = entries.insert(place, {category_label(category), theme().category(category)}) + 1;
   }
   return entries;

@@ -149,7 +149,9 @@ void paint_selected_moment(QPainter& painter, const Scene& scene) {
   if (!moment_ns || !scene.axis.view.contains(*moment_ns)) return;
   const double x = std::floor(scene.axis.x_of(*moment_ns));
   const int top = scene.metrics.ruler_height;
-  painter.fillRect(QRectF(x, top, 1, scene.size.height()), theme().selection);
+  painter.fillRect(QRectF(x, top, 1, scene.rows_bottom() - top), theme().selection);
+  const int chart_top = scene.rows_bottom() + scene.metrics.lane_height + 1;  // Under the pinned legend.
+  painter.fillRect(QRectF(x, chart_top, 1, scene.size.height()), theme().selection);
   paint_arrow_head(painter, QPointF(x + 0.5, top + 1), {0, 6}, theme().selection);
 }
 

@@ -65,7 +65,7 @@ class MemoryGrowthTest : public QObject {
     }));
     QVERIFY(eventually([&] { return piles.selected() == "aten::pow"; }));
     // One f32[512, 512] for each of the 29 steps that follow a validation.
-    QCOMPARE(piles.all().front(), "aten::pow|1.00 MiB|29|29.0 MiB|" + source);
+    QCOMPARE(piles.all().front(), "aten::pow|1.00 MiB|29|" + source + "|29.0 MiB");
   }
 };
 

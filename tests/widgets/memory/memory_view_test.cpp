@@ -197,8 +197,7 @@ class MemoryViewTest : public QObject {
     at.ask(0);
     at.add_steps(4);
     QVERIFY(at.notice().isVisible());
-    QCOMPARE(at.notice().text(),
-             "Memory grows 6.25 KiB a step: aten::pow at train.py:45 holds 6 tensors for backward");
+    QCOMPARE(at.notice().text(), "Memory grows 6.25 KiB a step: aten::pow at train.py:45 holds 6 tensors");
     at.press("show growth");
     QCOMPARE(at.selected_operator(), "aten::pow");
     QCOMPARE(at.piles.selected(), "aten::pow");
