@@ -68,13 +68,14 @@ std::vector<LegendEntry> MemoryChart::legend() const {
     if (column.known()) most.raise_to(column.detail.highest.bytes);
   }
   std::vector<LegendEntry> entries;
-  if (std::ranges::any_of(columns_, [](const Column& it) { return !it.known() && it.peak.has_value(); })) {
-    entries.push_back({QStringLiteral("step's peak"), theme().muted_text, Swatch::Line});
+  const auto light =
+      std::ranges::count_if(columns_, [](const Column& it) { return !it.known() && it.peak.has_value(); });
+  if (light > 0) {
+    entries.push_back({QStringLiteral("light step's peak"), theme().muted_text, Swatch::Line});
     entries.push_back({QStringLiteral("at its end"), theme().text, Swatch::Line});
   }
-  // With a single column of detail in view, the categories would crowd out what most of the chart shows.
-  const bool mostly_detail = std::ranges::count_if(columns_, &Column::known) * 4 > std::ssize(columns_);
-  auto place = mostly_detail ? entries.begin() : entries.end();
+  // What covers more of the chart comes first, since the legend may be cut short.
+  auto place = std::ranges::count_if(columns_, &Column::known) > light ? entries.begin() : entries.end();
   for (const MemoryCategory category : kMemoryCategories) {
     if (y_of(0) - y_of(static_cast<double>(most[category])) >= kLeastListedPx)
       place = entries.insert(place, {category_label(category), theme().category(category)}) + 1;
