@@ -14,7 +14,7 @@ const Step* ViewState::selected_step() const {
 
 void select_subject(Session& session, const Selection& subject) {
   if (subject.tensor != TensorId::None && subject.step) {
-    session.select_tensor_in(*subject.step, subject.tensor, subject.span, subject.parameter);
+    session.select_tensor_in(*subject.step, subject.tensor, subject.span, subject.parameter, subject.version);
     if (subject.span) session.reveal_selection();
   } else if (subject.span) {
     session.select_span(subject.process, subject.span);

@@ -1,5 +1,5 @@
 // One process's memory over time: stacked by category where there is detail, and as each step's peak and
-// live total where there is none. Costs in proportion to the pixels.
+// live total where there is none. A step within one pixel costs no more than its peak.
 #pragma once
 
 #include <QRect>
