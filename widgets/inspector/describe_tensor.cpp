@@ -57,7 +57,22 @@ Section life_section(const ViewState& state, std::int64_t step, const TensorLife
   return section;
 }
 
-// For a tensor that no graph has: one that stays inside an operator, or in a run without steps.
+std::vector<SpanView> spans_using(const Process& process, TimeRange time, TensorId tensor) {
+  const auto has_it = [&](std::span<const TensorUse> uses) {
+    return std::ranges::find(uses, tensor, &TensorUse::tensor) != uses.end();
+  };
+  std::vector<SpanView> spans;
+  for (const auto& [key, lane] : process.lanes) {
+    lane.for_each(time, [&](const SpanView& view) {
+      if (has_it(view.inputs) || has_it(view.outputs)) spans.push_back(view);
+      return true;
+    });
+  }
+  std::ranges::stable_sort(spans, {}, [](const SpanView& view) { return view.span.begin_ns; });
+  return spans;
+}
+
+// For a tensor that no graph has, as in a run without steps.
 void add_uses(const ViewState& state, std::optional<std::int64_t> step, Section& section) {
   const Process& process = *state.process;
   const TensorId tensor = state.selection.tensor;

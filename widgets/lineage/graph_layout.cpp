@@ -4,10 +4,12 @@
 
 #include <QByteArray>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <memory>
 #include <mutex>
+#include <ranges>
 #include <string>
 
 // NOLINTNEXTLINE(readability-identifier-naming): Graphviz's name.
@@ -18,6 +20,7 @@ namespace {
 
 constexpr double kPointsPerInch = 72;    // A point of dot's is a pixel of ours.
 constexpr double kTitleLetterWidth = 6;  // Of the Courier 10 that stands in for a box's title.
+constexpr int kLongestRoutedEdge = 16;   // In columns.
 
 // With the plugin linked in, Graphviz reads no configuration and loads no fonts.
 GVC_t* context() {
@@ -41,6 +44,54 @@ std::string inches(double pixels) {
 
 QPointF flipped(pointf point) { return {point.x, -point.y}; }
 
+// Dot spends a hidden node on each column that an edge crosses, and saved activations, which reach from
+// forward to backward, would cost it seconds. These are the edges beside a long path, which keeps their
+// order.
+std::vector<bool> find_shortcuts(const LayoutRequest& request) {
+  const std::size_t count = request.nodes.size();
+  std::vector<std::vector<std::size_t>> targets(count);
+  std::vector<int> sources_left(count);
+  for (const auto& [from, to] : request.edges) {
+    targets[from].push_back(to);
+    ++sources_left[to];
+  }
+  std::vector<std::size_t> order;  // Topological, without what follows a cycle.
+  for (std::size_t node = 0; node < count; ++node) {
+    if (sources_left[node] == 0) order.push_back(node);
+  }
+  for (std::size_t at = 0; at < order.size(); ++at) {
+    for (const std::size_t to : targets[order[at]]) {
+      if (--sources_left[to] == 0) order.push_back(to);
+    }
+  }
+  std::vector longest(count, std::vector<int>(count));  // From one node to another; 0 without a path.
+  for (const std::size_t from : std::views::reverse(order)) {
+    for (const std::size_t via : targets[from]) {
+      for (std::size_t to = 0; to < count; ++to) {
+        if (to == via || longest[via][to] > 0)
+          longest[from][to] = std::max(longest[from][to], longest[via][to] + 1);
+      }
+    }
+  }
+  std::vector<bool> shortcuts;
+  shortcuts.reserve(request.edges.size());
+  for (const auto& [from, to] : request.edges) shortcuts.push_back(longest[from][to] > kLongestRoutedEdge);
+  return shortcuts;
+}
+
+// Over the nodes between the two, higher the further it goes.
+QPolygonF arc_between(const QRectF& tail, const QRectF& head) {
+  constexpr double kBend = 28;
+  const QPointF from(tail.right(), tail.center().y());
+  const QPointF to(head.left(), head.center().y());
+  const double top = std::min(from.y(), to.y()) - 40 - std::sqrt(std::abs(to.x() - from.x()));
+  const QPointF up(from.x() + kBend, top);
+  const QPointF down(to.x() - kBend, top);
+  const QPointF bend(kBend, 0);
+  return {from,        from + bend, up - bend / 2,   up + bend, up + bend,
+          down - bend, down - bend, down + bend / 2, to - bend, to};
+}
+
 class DotGraph {
  public:
   explicit DotGraph(const LayoutRequest& request) : graph_(agopen(nullptr, Agdirected, nullptr), agclose) {
@@ -49,10 +100,13 @@ class DotGraph {
     set(graph, "newrank", "true");  // The older ranking fails on some graphs with boxes.
     set(graph, "ranksep", inches(34));
     set(graph, "nodesep", inches(8));
-    set(graph, "nslimit", "8");
+    set(graph, "nslimit", "4");
     for (const LayoutRequest::Box& box : request.boxes) add_box(box);
     for (const LayoutRequest::Node& node : request.nodes) add_node(node);
-    for (const LayoutRequest::Edge& edge : request.edges) add_edge(edge);
+    const std::vector<bool> shortcuts = find_shortcuts(request);
+    for (std::size_t at = 0; at < request.edges.size(); ++at) {
+      edges_.emplace_back(request.edges[at], shortcuts[at] ? nullptr : add_edge(request.edges[at]));
+    }
   }
 
   std::optional<GraphLayout> lay_out() {
@@ -85,12 +139,12 @@ class DotGraph {
     set(node, "height", inches(wanted.size.height()));
   }
 
-  void add_edge(const LayoutRequest::Edge& wanted) {
-    Agedge_t* edge =
-        edges_.emplace_back(agedge(graph_.get(), nodes_[wanted.from], nodes_[wanted.to], nullptr, 1));
+  Agedge_t* add_edge(const LayoutRequest::Edge& wanted) {
+    Agedge_t* edge = agedge(graph_.get(), nodes_[wanted.from], nodes_[wanted.to], nullptr, 1);
     set(edge, "dir", "none");
     set(edge, "tailport", "e");
     set(edge, "headport", "w");
+    return edge;
   }
 
   static QRectF area_of(Agnode_t* node) {
@@ -99,25 +153,23 @@ class DotGraph {
     return area;
   }
 
-  // Dot leaves out an edge that it cannot route, which then becomes a straight line.
+  // Empty for an edge that dot was not given or could not route.
   static QPolygonF curve_of(Agedge_t* edge) {
+    const splines* routed = edge ? ED_spl(edge) : nullptr;
+    if (!routed || routed->size == 0 || routed->list[0].size < 4) return {};
     QPolygonF points;
-    if (const splines* routed = ED_spl(edge); routed && routed->size > 0) {
-      const bezier& curve = routed->list[0];
-      for (std::size_t at = 0; at < curve.size; ++at) points << flipped(curve.list[at]);
-    }
-    if (points.size() >= 4) return points;
-    const QRectF tail = area_of(agtail(edge));
-    const QRectF head = area_of(aghead(edge));
-    const QPointF from(tail.right(), tail.center().y());
-    const QPointF to(head.left(), head.center().y());
-    return {from, from, to, to};
+    for (std::size_t at = 0; at < routed->list[0].size; ++at) points << flipped(routed->list[0].list[at]);
+    return points;
   }
 
   GraphLayout read() const {
     GraphLayout layout;
     for (Agnode_t* node : nodes_) layout.nodes.push_back(area_of(node));
-    for (Agedge_t* edge : edges_) layout.edges.push_back(curve_of(edge));
+    for (const auto& [ends, edge] : edges_) {
+      const QPolygonF curve = curve_of(edge);
+      layout.edges.push_back(curve.empty() ? arc_between(layout.nodes[ends.from], layout.nodes[ends.to])
+                                           : curve);
+    }
     for (Agraph_t* box : boxes_) {
       layout.boxes.push_back(QRectF(flipped(GD_bb(box).LL), flipped(GD_bb(box).UR)).normalized());
     }
@@ -127,7 +179,7 @@ class DotGraph {
   std::unique_ptr<Agraph_t, decltype(&agclose)> graph_;
   std::vector<Agraph_t*> boxes_;
   std::vector<Agnode_t*> nodes_;
-  std::vector<Agedge_t*> edges_;
+  std::vector<std::pair<LayoutRequest::Edge, Agedge_t*>> edges_;
 };
 
 }  // namespace

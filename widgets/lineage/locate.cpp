@@ -63,15 +63,8 @@ Located locate_tensor(const ViewState& state, const LineageGraphPtr& first, cons
             .remedy = QString("The nearest step that uses it is %1.").arg(graph->step()),
             .offer = Offer{QString("Go to step %1").arg(graph->step()), {.step = graph->step()}}};
   }
-  if (graph) {
-    if (const auto node = selected_tensor_node(*graph, selection)) return found(graph, *node);
-    for (const SpanView& use :
-         spans_using(process, process.history.steps[graph->step()].time, selection.tensor)) {
-      const auto outer = graph->operator_of(process, use.span.ref());
-      if (outer) return found(graph, *outer, id + " stays inside it");
-    }
-  }
-  return absent(process, *first, {.tensor = selection.tensor});
+  const auto node = graph ? selected_tensor_node(*graph, selection) : std::nullopt;
+  return node ? found(graph, *node) : absent(process, *first, {.tensor = selection.tensor});
 }
 
 // The first gradient that backward finishes is the one nearest to the loss.
@@ -141,9 +134,7 @@ Selection subject_named(const ViewState& state, const QString& text, const std::
                 "; the inspector shows the IDs of an operator's tensors");
   }
   if (const auto node = find_node(*graph, query)) return subject_of(*graph, *node);
-  const bool inside_an_operator = query.tensor != TensorId::None && graph->versions_of(query.tensor).empty();
-  if (!inside_an_operator) throw Error(absence_text(process, *graph, query));
-  return {.step = graph->step(), .tensor = query.tensor};
+  throw Error(absence_text(process, *graph, query));
 }
 
 LineageGraphPtr graph_with_tensor(const Process& process, TensorId tensor, std::int64_t step,
@@ -151,22 +142,9 @@ LineageGraphPtr graph_with_tensor(const Process& process, TensorId tensor, std::
   LineageGraphPtr graph = cached_lineage(process, step, stop);
   if (!graph || !graph->versions_of(tensor).empty()) return graph;
   const auto other = step_with_tensor(process, tensor, step, stop);
-  return other ? cached_lineage(process, *other, stop) : nullptr;
-}
-
-std::vector<SpanView> spans_using(const Process& process, TimeRange time, TensorId tensor) {
-  const auto has_it = [&](std::span<const TensorUse> uses) {
-    return std::ranges::find(uses, tensor, &TensorUse::tensor) != uses.end();
-  };
-  std::vector<SpanView> spans;
-  for (const auto& [key, lane] : process.lanes) {
-    lane.for_each(time, [&](const SpanView& view) {
-      if (has_it(view.inputs) || has_it(view.outputs)) spans.push_back(view);
-      return true;
-    });
-  }
-  std::ranges::stable_sort(spans, {}, [](const SpanView& view) { return view.span.begin_ns; });
-  return spans;
+  graph = other ? cached_lineage(process, *other, stop) : nullptr;
+  const bool stays_inside_an_operator = graph && graph->versions_of(tensor).empty();
+  return stays_inside_an_operator ? build_lineage(process, *other, stop, tensor) : graph;
 }
 
 std::optional<NodeIndex> selected_tensor_node(const LineageGraph& graph, const Selection& selection) {

@@ -5,7 +5,6 @@
 
 #include <optional>
 #include <stop_token>
-#include <vector>
 
 #include "widgets/lineage/exploration.h"
 #include "widgets/tables/table.h"
@@ -23,7 +22,7 @@ struct Located {
   bool provisional = false;  // More data may change the answer.
 };
 
-// These four may read a whole run: keep them off the GUI thread. Without a selected step they begin at the
+// These three may read a whole run: keep them off the GUI thread. Without a selected step they begin at the
 // latest detailed one.
 Located locate(const ViewState& state, const std::stop_token& stop);
 // What an ID or a path names, for select_in_lineage(). Throws Error.
@@ -31,7 +30,6 @@ Selection subject_named(const ViewState& state, const QString& text, const std::
 // In that step, or else in the nearest that has it. Null if none has.
 LineageGraphPtr graph_with_tensor(const Process& process, TensorId tensor, std::int64_t step,
                                   const std::stop_token& stop);
-std::vector<SpanView> spans_using(const Process& process, TimeRange time, TensorId tensor);  // By begin.
 
 std::optional<NodeIndex> selected_tensor_node(const LineageGraph& graph, const Selection& selection);
 

@@ -268,11 +268,27 @@ class LineageViewTest : public QObject {
     QCOMPARE(user.focus().subject.tensor, user.session.selection().tensor);
   }
 
+  void a_tensor_inside_an_operator_is_found_too() {
+    User user(run_);
+    const Process& process = *user.session.process();
+    TensorId inner{};
+    for (const auto& [key, lane] : process.lanes) {
+      if (key.depth != 2) continue;
+      lane.for_each(process.history.steps[1].time, [&](const SpanView& view) {
+        if (process.span_name(view.span) == "aten::expand") inner = view.outputs.front().tensor;
+        return inner == TensorId::None;
+      });
+    }
+    user.type(QString::number(raw(inner)));
+    QCOMPARE(user.focus().subject.tensor, inner);
+    QCOMPARE(user.session.selection().step, 1);
+  }
+
   void a_live_run_leaves_the_picture_alone_and_a_light_step_offers_another() {
     User user(nullptr);
     user.session.set_live(true);
     finish_jobs();
-    QCOMPARE(user.canvas.message(), "Waiting for data");
+    QCOMPARE(user.canvas.message(), "Waiting for the first step");
     Feed feed(user.session);
     feed.add_steps(2);
     finish_jobs();

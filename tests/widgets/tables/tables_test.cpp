@@ -348,7 +348,7 @@ class TablesTest : public QObject {
     click_link(bench.view, "f32[32, 32]");
     bench.settle();
     QCOMPARE(bench.session.selection().parameter, parameter_named(bench.process(), "blocks.1.linear.weight"));
-    QVERIFY(words_of(bench.view).contains("Input of aten::addmm"));
+    QVERIFY(words_of(bench.view).contains("Read aten::linear"));
   }
 
   void the_inspector_shows_only_the_statistics_that_were_measured() {
