@@ -105,7 +105,7 @@ void take_screenshot(const ScreenshotRequest& request) {
     focused->clearFocus();  // Its frame would look like a selection.
   if (request.step) select_step(window.session(), *request.step);
   if (!request.select.isEmpty()) {
-    select_in_lineage(window.session(), subject_named(ViewState::of(window.session()), request.select, {}));
+    select_subject(window.session(), subject_named(ViewState::of(window.session()), request.select, {}));
   }
 
   QBuffer png;

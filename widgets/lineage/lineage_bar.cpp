@@ -83,7 +83,7 @@ LineageBar::LineageBar(const Session& session, QWidget* parent)
 }
 
 void LineageBar::build_field() {
-  field_->setPlaceholderText("Tensor ID or parameter path");
+  field_->setPlaceholderText("Tensor ID or parameter");
   field_->setAccessibleName(field_->placeholderText());
   field_->setToolTip("412, #412 v2, fc.weight, fc.weight.grad or fc.weight.exp_avg");
   field_->setClearButtonEnabled(true);

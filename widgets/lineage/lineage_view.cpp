@@ -174,7 +174,7 @@ void LineageView::take_offer() {
 void LineageView::choose(const PictureNode& node) {
   if (locating_ || (node.key.kind == Shape::Group && node.subject.module == ModuleId::None)) return;
   const QScopedValueRollback guard(choosing_, true);
-  select_in_lineage(session_, node.subject);
+  select_subject(session_, node.subject);
 }
 
 void LineageView::centre_on(const PictureNode& node) {
@@ -215,7 +215,7 @@ void LineageView::look_up(const QString& text) {
         bar_->show_error(answer.second);
         if (!answer.second.isEmpty()) return;
         answered_.reset();  // Also when it is selected already.
-        select_in_lineage(session_, answer.first);
+        select_subject(session_, answer.first);
         follow_selection();
         canvas_->setFocus();
       });

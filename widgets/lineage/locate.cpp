@@ -165,13 +165,4 @@ Selection subject_of(const LineageGraph& graph, NodeIndex index) {
   return subject;
 }
 
-void select_in_lineage(Session& session, const Selection& subject) {
-  if (subject.tensor == TensorId::None || !subject.step) {
-    select_subject(session, subject);
-    return;
-  }
-  session.select_tensor_in(*subject.step, subject.tensor, subject.span, subject.parameter, subject.version);
-  if (subject.span) session.reveal_selection();
-}
-
 }  // namespace stepscope

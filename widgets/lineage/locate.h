@@ -25,7 +25,7 @@ struct Located {
 // These three may read a whole run: keep them off the GUI thread. Without a selected step they begin at the
 // latest detailed one.
 Located locate(const ViewState& state, const std::stop_token& stop);
-// What an ID or a path names, for select_in_lineage(). Throws Error.
+// What an ID or a path names, for select_subject(). Throws Error.
 Selection subject_named(const ViewState& state, const QString& text, const std::stop_token& stop);
 // In that step, or else in the nearest that has it. Null if none has.
 LineageGraphPtr graph_with_tensor(const Process& process, TensorId tensor, std::int64_t step,
@@ -35,7 +35,5 @@ std::optional<NodeIndex> selected_tensor_node(const LineageGraph& graph, const S
 
 // What a click on the node selects.
 Selection subject_of(const LineageGraph& graph, NodeIndex index);
-// Like select_subject(), but a tensor keeps its step, span and version.
-void select_in_lineage(Session& session, const Selection& subject);
 
 }  // namespace stepscope

@@ -293,6 +293,10 @@ class TablesTest : public QObject {
     const auto& steps = bench.process().history.steps;
     bench.session.select_range({steps[4].time.begin_ns, steps[7].time.end_ns});
     bench.settle();
+    QCOMPARE(rows.text("aten::linear", 1), "4");
+    QVERIFY(rows.caption().endsWith("inside blocks"));
+    bench.session.select_module(ModuleId::None);
+    bench.settle();
     QCOMPARE(rows.text("aten::var_mean", 1), "2");
     QVERIFY(rows.caption().contains("detailed parts only"));
     QTest::mouseClick(bench.view.findChild<QToolButton*>("offer"), Qt::LeftButton);
