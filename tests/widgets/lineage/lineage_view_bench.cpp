@@ -52,12 +52,13 @@ void run(const SnapshotPtr& snapshot) {
       process ? process->history.nearest_detailed_step(std::ssize(process->history.steps) - 1) : std::nullopt;
   if (!step) throw Error("the capture has no detailed step");
   const TimeRange time = process->history.steps[*step].time;
-  const std::vector<SpanView> nodes = backward_nodes_in(*process, time);
+  std::vector<SpanRef> operators;  // From the loss back.
   std::vector<ParameterId> parameters;
-  for (const SpanView& node : nodes) {
+  for (const SpanView& node : backward_nodes_in(*process, time)) {
+    if (node.span.forward) operators.push_back(node.span.forward);
     if (node.span.parameter != ParameterId::None) parameters.push_back(node.span.parameter);
   }
-  if (parameters.size() < kRounds) throw Error("the capture has too few parameters");
+  if (parameters.size() < kRounds || operators.size() < kRounds) throw Error("the model is too small");
 
   LineageView view(session);
   view.resize(700, 220);
@@ -74,8 +75,8 @@ void run(const SnapshotPtr& snapshot) {
     select_parameter(round);
   });
   measure("another parameter", canvas, select_parameter);
-  measure("a backward node", canvas, [&](std::size_t round) {
-    session.select_span(process->stream, nodes[round * nodes.size() / kRounds].span.ref());
+  measure("a forward operator", canvas, [&](std::size_t round) {
+    session.select_span(process->stream, operators[(kRounds - 1 - round) * operators.size() / kRounds]);
   });
   measure("one more expansion upstream", canvas, [&](std::size_t /*round*/) {
     Q_EMIT canvas.expansion_requested(canvas.marked_node()->key, Side::Upstream);
