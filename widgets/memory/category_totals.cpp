@@ -96,7 +96,7 @@ void CategoryTotals::paintEvent(QPaintEvent* /*event*/) {
 void CategoryTotals::mouseMoveEvent(QMouseEvent* event) {
   QString text;
   for (const Line& line : lines()) text += line.label + ": " + bytes_label(line.bytes) + '\n';
-  text += '\n' + QString::fromUtf8(kAllocatorBlindSpots.data(), std::ssize(kAllocatorBlindSpots));
+  text += '\n' + QString::fromStdString(std::string(kAllocatorBlindSpots));
   show_hover_text(*event, tooltip_text(text.trimmed()), this);
 }
 

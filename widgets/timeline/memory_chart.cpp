@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "widgets/shared/memory_text.h"
 #include "widgets/shared/painting.h"
@@ -111,9 +112,9 @@ QString MemoryChart::tooltip(int x) const {
                                             .arg(stretch_name(process, *step),
                                                  exact_time_text(moment.time_ns - step->time.begin_ns)));
     }
-    for (auto category = kMemoryCategories.rbegin(); category != kMemoryCategories.rend(); ++category) {
-      if (moment.bytes[*category] > 0)
-        table.row(category_label(*category), bytes_label(moment.bytes[*category]));
+    for (const MemoryCategory category : std::views::reverse(kMemoryCategories)) {
+      if (moment.bytes[category] > 0)
+        table.row(category_label(category), bytes_label(moment.bytes[category]));
     }
     return table.html();
   }

@@ -60,7 +60,7 @@ class MemoryGrowthTest : public QObject {
     QCOMPARE(scene.span_at(centre)->view.span.id, selected->view.span.id);
     const QWidget& inspector = *user.window.workspace().view("Inspector");
     QVERIFY(eventually([&] {
-      const QString text = inspector.property("plainText").toString();
+      const QString text = inspector.property("plainText").toString().remove(QChar(0x200B));
       return inspector.isVisible() && text.contains("aten::pow") && text.contains(source);
     }));
     QVERIFY(eventually([&] { return piles.selected() == "aten::pow"; }));

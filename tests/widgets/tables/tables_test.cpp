@@ -235,7 +235,10 @@ class TablesTest : public QObject {
   void a_hidden_view_does_no_work() {
     Bench<ModuleTree> bench(1);
     bench.view.hide();
+    const QString before = bench.rows().caption();
     bench.advance(1);
+    QVERIFY(eventually([] { return !BackgroundJob::any_busy(); }));  // The memory analysis serves all views.
+    QCOMPARE(bench.rows().caption(), before);
     bench.session.select_step(1);
     QVERIFY(!BackgroundJob::any_busy());
     bench.view.show();

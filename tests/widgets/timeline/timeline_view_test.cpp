@@ -252,7 +252,7 @@ class TimelineViewTest : public QObject {
       summary.drops.push_back({summary.marks.front().time_ns, summary.until_ns, 70});
     };
     at.feed.add_steps(1);
-    const QRect middle(200, 250, 400, 60);
+    const QRect middle(200, at.view.scene().rows_bottom() - 30, 400, 30);
     const QPoint in_first_lane(400, at.view.scene().top_of(at.view.scene().rows.all()[1]) + 5);
     at.go_to(2);
     QCOMPARE(pixels_of(at.view, theme().hatching, middle), 0);
