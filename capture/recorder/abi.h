@@ -55,7 +55,8 @@ typedef struct ss_torch {
   uint32_t (*write_count)(const ss_tensor* tensor);
   bool (*describe_sparse)(const ss_tensor* tensor, ss_tensor_view* indices, ss_tensor_view* values);
   void (*visit_leaves)(const ss_tensor* root, ss_visit_tensor visit, void* context);
-  bool (*is_tracing)(void); /* A compiler is running this thread's code on fake tensors. */
+  bool (*in_backward)(void); /* On this thread, which may be one of the engine's own. */
+  bool (*is_tracing)(void);  /* A compiler is running this thread's code on fake tensors. */
   /* A weak reference, which keeps the address from being reused but frees the bytes. */
   void (*retain_storage)(ss_storage* storage);
   void (*release_storage)(ss_storage* storage);
@@ -94,7 +95,7 @@ typedef struct ss_options {
   ss_front_end front_end;
 } ss_options;
 
-/* Returns null, or why it did not start. Returned strings last until the thread's next such call. */
+/* Returns null, or why it did not start. Returned strings last until the next recording starts. */
 SS_API const char* ss_start(const ss_options* options);
 SS_API void ss_stop(void);
 SS_API uint64_t ss_recording(void); /* A number that differs for each recording; 0 while there is none. */
@@ -127,6 +128,7 @@ typedef struct ss_operator {
 typedef struct ss_span {
   uint64_t recording; /* 0 if the span is not being recorded. */
   uint64_t id;
+  int64_t begin_ns;
   uint8_t kind;
   bool scan_outputs;
 } ss_span;
@@ -168,7 +170,7 @@ SS_API void ss_forward_end(void);
 typedef struct ss_backward {
   const ss_tensor* const* roots; /* Alive until the end. */
   size_t root_count;
-  bool accumulates; /* False for autograd.grad(). */
+  bool accumulates; /* Into parameters; false for autograd.grad(). */
 } ss_backward;
 
 SS_API bool ss_backward_begin(const ss_backward* backward);
@@ -178,6 +180,8 @@ typedef struct ss_optimizer_step {
   uint32_t optimizer;
   double loss_scale; /* What the gradients are still multiplied by. */
   bool has_closure;
+  const ss_slot* slots; /* Optional: the optimizer's own, which spares listing all of them. */
+  size_t slot_count;
   bool found_non_finite; /* A fused optimizer will skip the step. */
 } ss_optimizer_step;
 
@@ -189,10 +193,11 @@ SS_API void ss_optimizer_state(uint32_t optimizer, const void* parameter_handle,
 SS_API void ss_hyperparameter(uint32_t optimizer, uint32_t group, const char* name, const char* json);
 
 /* GradScaler. A scale that cannot be read is NaN. */
-SS_API void ss_loss_scaled(double scale);
+SS_API void ss_loss_scaled(double scale, const ss_tensor* scaled);
 SS_API void ss_scaler_found_non_finite(uint32_t optimizer);
 SS_API void ss_optimizer_skipped(uint32_t optimizer);
 
+SS_API void ss_zero_grad(void);
 SS_API void ss_step(void);
 SS_API void ss_log(const char* name, double value);
 /* The value of a floating tensor of one element in host memory. */

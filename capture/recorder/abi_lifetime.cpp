@@ -9,12 +9,6 @@ using namespace stepscope;
 
 namespace {
 
-const char* keep_for_caller(const std::string& text) {
-  thread_local std::string kept;
-  kept = text;
-  return kept.c_str();
-}
-
 void change_process(const std::function<void(ProcessInfo&)>& change) {
   while_recording([&](ThreadContext& context) { context.recorder->log.definitions.change_process(change); });
 }
@@ -26,7 +20,9 @@ const char* ss_start(const ss_options* options) {
     start_recording(*options);
     return nullptr;
   } catch (const std::exception& error) {
-    return keep_for_caller(error.what());
+    thread_local std::string cause;
+    cause = error.what();
+    return cause.c_str();
   }
 }
 
@@ -35,12 +31,11 @@ void ss_stop() { without_exceptions(stop_recording); }
 uint64_t ss_recording() { return current_recording(); }
 
 const char* ss_capture_path() {
-  return while_recording(
-      [](ThreadContext& context) { return keep_for_caller(context.recorder->capture_path); });
+  return while_recording([](ThreadContext& context) { return context.recorder->capture_path.c_str(); });
 }
 
 const char* ss_address() {
-  return while_recording([](ThreadContext& context) { return keep_for_caller(context.recorder->address); });
+  return while_recording([](ThreadContext& context) { return context.recorder->address.c_str(); });
 }
 
 void ss_set_rank(int32_t rank) {

@@ -55,12 +55,13 @@ ss_span ss_operator_begin(const ss_operator* begun) {
     const SpanId id = writer.begin_span(event, {begun->inputs, begun->input_count});
     if (id == SpanId::None) return ss_span{};
     if (begun->kind != SS_RANGE) ++writer.operator_depth;
-    if (FunctionCall* call = writer.functions.empty() ? nullptr : &writer.functions.back();
-        call && call->span == SpanId::None && call->name == event.name && begun->kind == SS_OPERATOR) {
-      call->span = id;
-      return ss_span{};
-    }
-    return ss_span{context.recording, raw(id), begun->kind, begun->name.scan_outputs};
+    const ss_span span{context.recording, raw(id), writer.last_begin_ns, begun->kind,
+                       begun->name.scan_outputs};
+    FunctionCall* call = writer.functions.empty() ? nullptr : &writer.functions.back();
+    if (!call || call->span.recording != 0 || call->name != event.name || begun->kind != SS_OPERATOR)
+      return span;
+    call->span = span;
+    return ss_span{};
   });
 }
 
@@ -68,7 +69,8 @@ void ss_operator_end(ss_span span, const ss_tensor_view* outputs, size_t output_
   while_recording([&](ThreadContext& context) {
     if (span.recording != context.recording) return;
     ThreadWriter& writer = *context.writer;
-    writer.end_span(SpanId{span.id}, {outputs, output_count}, span.scan_outputs, outcome);
+    writer.end_span(SpanId{span.id}, {outputs, output_count},
+                    span.scan_outputs ? std::optional(span.begin_ns) : std::nullopt, outcome);
     if (span.kind != SS_RANGE && writer.operator_depth > 0) --writer.operator_depth;
   });
 }
@@ -84,9 +86,9 @@ void ss_function_end(const ss_tensor* const* outputs, size_t output_count, bool 
   while_recording([&](ThreadContext& context) {
     auto& functions = context.writer->functions;
     if (functions.empty()) return;
-    const SpanId span = functions.back().span;
+    const ss_span span = functions.back().span;
     functions.pop_back();
-    if (span == SpanId::None) return;
+    if (span.recording == 0) return;
     const ss_torch& torch = context.recorder->torch;
     std::vector<ss_tensor_view> views;
     uint8_t outcome = threw ? SS_THREW : 0;
@@ -95,7 +97,7 @@ void ss_function_end(const ss_tensor* const* outputs, size_t output_count, bool 
       views.emplace_back(describe(torch, outputs[i])).position = i;
       if (torch.requires_grad(outputs[i])) outcome |= SS_MADE_BACKWARD_NODE;
     }
-    ss_operator_end({context.recording, raw(span), SS_OPERATOR, true}, views.data(), views.size(), outcome);
+    ss_operator_end(span, views.data(), views.size(), outcome);
   });
 }
 
@@ -112,7 +114,7 @@ void ss_module_end(ss_span span, bool threw) {
   if (span.recording == 0) return;
   while_recording([&](ThreadContext& context) {
     if (span.recording == context.recording)
-      context.writer->end_span(SpanId{span.id}, {}, false, threw ? SS_THREW : 0);
+      context.writer->end_span(SpanId{span.id}, {}, std::nullopt, threw ? SS_THREW : 0);
   });
 }
 

@@ -27,10 +27,8 @@ uint32_t ss_define_optimizer(uint32_t id, const char* class_name, const char* na
 }
 
 void ss_retire_optimizer(uint32_t id) {
-  with_tracker([&](StepTracker& tracker, ThreadWriter& writer) {
-    tracker.registry.retire_optimizer(OptimizerId{id});
-    tracker.mark(writer, MarkKind::OptimizerDestroyed, id);
-  });
+  with_tracker(
+      [&](StepTracker& tracker, ThreadWriter& writer) { tracker.retire_optimizer(writer, OptimizerId{id}); });
 }
 
 void ss_slots_changed() {
@@ -100,8 +98,13 @@ void ss_hyperparameter(uint32_t optimizer, uint32_t group, const char* name, con
   });
 }
 
-void ss_loss_scaled(double scale) {
-  with_tracker([&](StepTracker& tracker, ThreadWriter&) { tracker.scale_next_loss(scale); });
+void ss_loss_scaled(double scale, const ss_tensor* scaled) {
+  with_tracker(
+      [&](StepTracker& tracker, ThreadWriter& writer) { tracker.scale_next_pass(writer, scale, scaled); });
+}
+
+void ss_zero_grad() {
+  with_tracker([](StepTracker& tracker, ThreadWriter& writer) { tracker.zero_grad(writer); });
 }
 
 void ss_scaler_found_non_finite(uint32_t optimizer) {

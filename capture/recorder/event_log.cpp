@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -17,6 +18,30 @@ std::string this_thread_name() {
   std::array<char, 16> name{};
   pthread_getname_np(pthread_self(), name.data(), name.size());
   return name.data();
+}
+
+// An operator cannot have computed more than this in its time. A larger output is a view, or a buffer of
+// which it wrote a little, and scanning that would cost far more than the operator did.
+constexpr std::int64_t kMostElementsPerNs = 16;
+constexpr std::int64_t kAlwaysScannedElements = 16'384;
+
+void scan(SpanEndEvent& event, std::span<const ss_tensor_view> outputs, std::int64_t duration_ns,
+          std::int64_t end_ns) {
+  const std::int64_t most_elements = std::max(kAlwaysScannedElements, duration_ns * kMostElementsPerNs);
+  std::int64_t scanned_elements = 0;
+  const RawTensor* tensor = first_tensor(event);
+  for (const ss_tensor_view& view : outputs) {
+    std::uint8_t& flags = const_cast<RawTensor*>(std::exchange(tensor, tensor->next()))->flags;
+    // Gathering scattered elements is some thirty times slower.
+    if (view.element_count * (view.dense ? 1 : 32) > most_elements) continue;
+    const auto found = holds_non_finite(view);
+    if (!found) continue;
+    scanned_elements += view.element_count;
+    flags |= TensorUse::kScanned | (*found ? TensorUse::kNonFinite : 0);
+    if (*found) event.flags |= SpanFlags::kNonFiniteOutput;
+  }
+  // For less, reading the clock would take longer than the scan did.
+  if (scanned_elements > 1024) event.scan_ns = std::min<std::int64_t>(now_ns() - end_ns, UINT32_MAX);
 }
 
 }  // namespace
@@ -54,12 +79,13 @@ SpanId ThreadWriter::begin_span(SpanBeginEvent event, std::span<const ss_tensor_
     ++log_.dropped_spans;
     return SpanId::None;
   }
-  commit(written->header, now_ns());  // Last, and first in end_span(), to leave our work out of the span.
+  commit(written->header,
+         last_begin_ns = now_ns());  // Last, and first in end_span(), to leave our work out of the span.
   return event.id;
 }
 
-void ThreadWriter::end_span(SpanId id, std::span<const ss_tensor_view> outputs, bool scan_outputs,
-                            std::uint8_t flags) {
+void ThreadWriter::end_span(SpanId id, std::span<const ss_tensor_view> outputs,
+                            std::optional<std::int64_t> scan_since_ns, std::uint8_t flags) {
   const std::int64_t time_ns = now_ns();
   const SpanEndEvent event{.id = id, .flags = flags};
   SpanEndEvent* written = prepare(event, outputs, Priority::Reserve);
@@ -67,16 +93,7 @@ void ThreadWriter::end_span(SpanId id, std::span<const ss_tensor_view> outputs, 
     ++log_.dropped_others;  // The span shows as unfinished.
     return;
   }
-  if (scan_outputs) {
-    const RawTensor* tensor = first_tensor(*written);
-    for (const ss_tensor_view& view : outputs) {
-      if (holds_non_finite(view)) {
-        const_cast<RawTensor*>(tensor)->flags |= TensorUse::kNonFinite;
-        written->flags |= SpanFlags::kNonFiniteOutput;
-      }
-      tensor = tensor->next();
-    }
-  }
+  if (scan_since_ns) scan(*written, outputs, time_ns - *scan_since_ns, time_ns);
   commit(written->header, time_ns);
 }
 

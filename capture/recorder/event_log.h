@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -20,23 +21,26 @@ class EventLog;
 // A running autograd.Function; see ss_function_begin().
 struct FunctionCall {
   StringId name{};
-  SpanId span{};
+  ss_span span{};
 };
 
 // One thread's way into the log. No call waits: an event that does not fit is dropped and counted.
-class ThreadWriter {
+class ThreadWriter : public std::enable_shared_from_this<ThreadWriter> {
  public:
   ThreadWriter(EventLog& log, ThreadId id);
 
   // Fills in the header and the ID. None if the span was dropped.
   SpanId begin_span(SpanBeginEvent event, std::span<const ss_tensor_view> inputs);
-  void end_span(SpanId id, std::span<const ss_tensor_view> outputs, bool scan_outputs, std::uint8_t flags);
+  // With `scan_since_ns`, the span's begin, looks for NaN and Inf in the outputs.
+  void end_span(SpanId id, std::span<const ss_tensor_view> outputs, std::optional<std::int64_t> scan_since_ns,
+                std::uint8_t flags);
   void write_allocation(Allocation allocation, AllocationKind kind);
   void write_binding(BindingEvent event, const ss_tensor_view& tensor);
 
   const ThreadId thread;
   EventBuffer buffer;
   NameCache names;
+  std::int64_t last_begin_ns = 0;
   int operator_depth = 0;
   std::vector<FunctionCall> functions;
   std::atomic<bool> exited{false};

@@ -41,6 +41,7 @@ struct SpanEndEvent {
   static constexpr EventType kType = EventType::SpanEnd;
   EventHeader header;
   SpanId id;
+  std::uint32_t scan_ns;  // Spent by us after the end, and so no part of the parent's self time.
   std::uint8_t flags;
 };
 

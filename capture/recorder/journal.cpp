@@ -65,6 +65,10 @@ void Journal::set_hyperparameter(OptimizerId optimizer, std::uint32_t group, std
       {now_ns(), optimizer, group, log_.definitions.intern(name), value->second});
 }
 
+void Journal::forget(OptimizerId optimizer) {
+  std::erase_if(hyperparameters_, [&](const auto& entry) { return entry.first.first == optimizer; });
+}
+
 void Journal::stop(ThreadWriter& writer) {
   const std::int64_t time_ns = now_ns();
   note_memory(time_ns);

@@ -25,6 +25,8 @@ class Journal {
   void set_hyperparameter(OptimizerId optimizer, std::uint32_t group, std::string_view name,
                           std::string_view json);
 
+  void forget(OptimizerId optimizer);
+
   void start(ThreadWriter& writer);
   void sample_by_time(ThreadWriter& writer);
   void stop(ThreadWriter& writer);

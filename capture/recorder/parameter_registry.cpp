@@ -23,6 +23,7 @@ bool ParameterRegistry::Form::describes(const ss_tensor_view& view) const {
 
 ModuleId ParameterRegistry::define_module(ModuleDefinition module) {
   if (module.id == ModuleId::None) module.id = ModuleId(++last_module_id_);
+  freed_modules_.erase(module.id);
   log_.definitions.define(modules_[module.id] = module);
   return module.id;
 }

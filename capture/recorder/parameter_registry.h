@@ -40,6 +40,7 @@ class ParameterRegistry {
   void update(std::span<const ss_slot> slots);
 
   const std::vector<LiveParameter>& parameters() const { return live_; }
+  std::size_t optimizer_count() const { return optimizers_.size(); }
   ParameterId parameter_of(const void* handle) const;
   LeafOwner leaf_owner(const ss_tensor* leaf);  // Any thread.
 

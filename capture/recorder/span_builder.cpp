@@ -156,6 +156,7 @@ void SpanBuilder::end(const SpanEndEvent& event) {
     if (span.kind == SpanKind::BackwardWrapper) thread.last_backward_end_ns = event.header.time_ns;
     span.output_count = event.header.tensor_count;
     close(*track, index - 1, event.header.time_ns, event.flags);
+    track->last_event_ns += event.scan_ns;
     const RawTensor* tensor = first_tensor(event);
     for (std::uint32_t i = 0; i < event.header.tensor_count; ++i, tensor = tensor->next()) {
       output_.tensors.push_back(tensors_.identify(*tensor));

@@ -4,6 +4,7 @@
 
 #include "capture/recorder/clock.h"
 #include "capture/recorder/tensor_values.h"
+#include "capture/recorder/warning.h"
 
 namespace stepscope {
 namespace {
@@ -32,10 +33,11 @@ StepTracker::StepTracker(const ss_torch& torch, const ss_front_end& front_end, E
       torch_(torch),
       front_end_(front_end),
       log_(log),
-      updates_(torch) {}
+      updates_(torch),
+      losses_(torch) {}
 
 void StepTracker::start(ThreadWriter& writer) {
-  training_thread_ = writer.thread;
+  followed_.start_with(writer);
   journal.start(writer);
 }
 
@@ -46,11 +48,12 @@ void StepTracker::stop(ThreadWriter& writer) {
   journal.stop(writer);
 }
 
-void StepTracker::mark(ThreadWriter& writer, MarkKind kind, std::uint32_t subject) {
-  if (!journal.mark(writer, kind, subject)) return;
+bool StepTracker::mark(ThreadWriter& writer, MarkKind kind, std::uint32_t subject) {
+  if (!journal.mark(writer, kind, subject)) return false;
   usual_backward_passes_ = std::exchange(backward_passes_, 0);
-  scaled_losses_waiting_ = 0;
+  losses_.end_step();
   updates_.forget();
+  return true;
 }
 
 void StepTracker::refresh(ThreadWriter& writer) {
@@ -76,7 +79,7 @@ void StepTracker::refresh(ThreadWriter& writer) {
 }
 
 bool StepTracker::may_begin_outer_phase(const ThreadWriter& writer) const {
-  return writer.thread == training_thread_ && !in_outer_phase_ && !in_backward_;
+  return followed_.is(writer) && !in_outer_phase_ && !in_backward_;
 }
 
 bool StepTracker::begin_data(ThreadWriter& writer) {
@@ -99,41 +102,32 @@ void StepTracker::end_outer_phase(ThreadWriter& writer, MarkKind end) {
 }
 
 void StepTracker::look_for_update(ThreadWriter& writer, bool forward_was_missed) {
-  if (!updates_.waiting() || running_step_.optimizer != 0) return;
+  if (!updates_.waiting() || running_step_.optimizer != 0 || !followed_.may_read_any_gradient(writer)) return;
   refresh(writer);
-  const auto change = updates_.compare(registry.parameters());
-  if (!change) return;
-  if (*change == MarkKind::WeightsWritten) visible_optimizers_.clear();  // One has been compiled.
-  mark(writer, *change, forward_was_missed ? 1 : 0);
+  const UpdateDetector::Changes changes = updates_.compare(registry.parameters());
+  const std::uint32_t late = forward_was_missed ? 1 : 0;
+  if ((changes.weights_written && mark(writer, MarkKind::WeightsWritten, late)) ||
+      (changes.gradients_cleared && mark(writer, MarkKind::GradientsCleared, late))) {
+    visible_optimizers_.clear();  // If there is one, it has been compiled.
+  }
 }
 
 bool StepTracker::begin_backward(ThreadWriter& writer, const ss_backward& backward) {
-  if (in_backward_) return false;
-  training_thread_ = writer.thread;
+  if (in_backward_ && (followed_.is(writer) || torch_.in_backward())) return false;
+  if (!followed_.begin_backward(writer, in_backward_ || running_step_.optimizer != 0)) {
+    warn_once("several threads are training; steps, losses and gradients are those of one of them");
+    return false;
+  }
   backward_accumulates_ = backward.accumulates;
-  backward_scale_ = scaled_losses_waiting_ > 0 ? scaler_scale_ : 1;
-  const int still_waiting = std::max(0, scaled_losses_waiting_ - 1);
+  backward_roots_.assign(backward.roots, backward.roots + backward.root_count);
+  losses_.begin_pass(backward_roots_);
+  look_for_update(writer, true);
   if (backward.accumulates) {
-    backward_roots_.assign(backward.roots, backward.roots + backward.root_count);
-    look_for_update(writer, true);
     if (log_.detailed) refresh(writer);  // So that AccumulateGrad knows its parameter.
     ++backward_passes_;
   }
-  scaled_losses_waiting_ = still_waiting;
   mark(writer, MarkKind::BackwardBegin);
-  note_loss();
   return in_backward_ = true;
-}
-
-void StepTracker::note_loss() {
-  if (backward_roots_.empty() || !(backward_scale_ > 0)) return;
-  double loss = 0;
-  for (const ss_tensor* root : backward_roots_) {
-    const auto value = scalar_value(describe(torch_, root));
-    if (!value) return;
-    loss += *value;
-  }
-  journal.add(Scalar{journal.last_mark_ns(), ScalarKind::Loss, {}, loss / backward_scale_});
 }
 
 bool StepTracker::is_read_at_backward_end(const LiveParameter& parameter) const {
@@ -145,25 +139,43 @@ bool StepTracker::is_read_at_backward_end(const LiveParameter& parameter) const 
 
 void StepTracker::end_backward(ThreadWriter& writer, bool threw) {
   if (!std::exchange(in_backward_, false)) return;
-  mark(writer, MarkKind::BackwardEnd);
-  if (backward_accumulates_ && !threw) {
-    // More passes than usual may mean that the optimizer now steps where we cannot see it.
-    const bool step_may_be_hidden = visible_optimizers_.empty() || backward_passes_ > usual_backward_passes_;
-    const auto wanted = [&](const LiveParameter& parameter) { return is_read_at_backward_end(parameter); };
-    if (step_may_be_hidden || std::ranges::any_of(registry.parameters(), wanted)) {
-      read_gradients(writer, {journal.last_mark_ns(), ReadPoint::BackwardEnd, backward_scale_}, wanted);
-      if (step_may_be_hidden && backward_passes_ > 0) updates_.remember(registry.parameters());
-    }
+  auto loss = backward_accumulates_ && !threw ? losses_.take_loss() : std::nullopt;
+  const bool step_ended = mark(writer, MarkKind::BackwardEnd);
+  if (loss) {
+    loss->time_ns = journal.last_mark_ns();
+    journal.add(*loss);
   }
+  if (!threw && !step_ended && followed_.may_read_any_gradient(writer)) read_after_backward(writer);
   backward_roots_.clear();
+}
+
+void StepTracker::read_after_backward(ThreadWriter& writer) {
+  // More passes than usual may mean that the optimizer now steps where we cannot see it.
+  const bool step_may_be_hidden = visible_optimizers_.empty() || backward_passes_ > usual_backward_passes_;
+  const auto wanted = [&](const LiveParameter& parameter) { return is_read_at_backward_end(parameter); };
+  if (backward_accumulates_ && (step_may_be_hidden || std::ranges::any_of(registry.parameters(), wanted))) {
+    read_gradients(writer, {journal.last_mark_ns(), ReadPoint::BackwardEnd, losses_.gradient_scale()},
+                   wanted);
+  } else if (registry.optimizer_count() == 0) {
+    refresh(writer);  // The script may apply what autograd.grad() returned.
+  } else {
+    return;
+  }
+  if (step_may_be_hidden) updates_.remember(registry.parameters());
 }
 
 void StepTracker::read_gradients(ThreadWriter& writer, GradientReading reading,
                                  const ParameterFilter& wanted) {
   const std::int64_t began_ns = now_ns();
   refresh(writer);
+  read_listed(writer, std::move(reading), registry.parameters(), wanted, began_ns);
+}
+
+void StepTracker::read_listed(ThreadWriter& writer, GradientReading reading,
+                              std::span<const LiveParameter> parameters, const ParameterFilter& wanted,
+                              std::int64_t began_ns) {
   const Thoroughness how = log_.detailed ? Thoroughness::Full : Thoroughness::Light;
-  for (const LiveParameter& parameter : registry.parameters()) {
+  for (const LiveParameter& parameter : parameters) {
     if (!wanted(parameter)) continue;
     reading.rows.push_back(read_gradient(torch_, parameter, how, reading.loss_scale));
     if (how == Thoroughness::Full) {
@@ -177,6 +189,20 @@ void StepTracker::read_gradients(ThreadWriter& writer, GradientReading reading,
   journal.add(std::move(reading));
 }
 
+// With an optimizer for each parameter, stepping from hooks, listing all parameters at each would be
+// quadratic.
+bool StepTracker::read_own_slots(ThreadWriter& writer, const ss_optimizer_step& step, ReadPoint point) {
+  const std::int64_t began_ns = now_ns();
+  std::vector<LiveParameter> own;
+  for (const ss_slot& slot : std::span(step.slots, step.slot_count)) {
+    if (own.emplace_back(registry.parameter_of(slot.handle), slot.tensor).id == ParameterId::None)
+      return false;
+  }
+  read_listed(
+      writer, {began_ns, point, step.loss_scale}, own, [](const LiveParameter&) { return true; }, began_ns);
+  return !own.empty();
+}
+
 void StepTracker::read_optimizer(ThreadWriter& writer, OptimizerId optimizer, ReadPoint point,
                                  double loss_scale) {
   read_gradients(writer, {now_ns(), point, loss_scale},
@@ -184,6 +210,7 @@ void StepTracker::read_optimizer(ThreadWriter& writer, OptimizerId optimizer, Re
 }
 
 bool StepTracker::begin_optimizer(ThreadWriter& writer, const ss_optimizer_step& step) {
+  if (followed_.is_another_trainer(writer)) return false;
   const OptimizerId optimizer{step.optimizer};
   visible_optimizers_.insert(optimizer);
   if (running_step_.optimizer != 0) return false;  // A subclass or a wrapper calling the real step.
@@ -192,7 +219,8 @@ bool StepTracker::begin_optimizer(ThreadWriter& writer, const ss_optimizer_step&
   // Before a closure has run, the gradients are those of the last step, unless a backward came first.
   if (!step.has_closure || backward_passes_ > 0) {
     const ReadPoint point = step.found_non_finite ? ReadPoint::SkippedStep : ReadPoint::OptimizerEntry;
-    read_optimizer(writer, optimizer, point, step.loss_scale);
+    if (!in_backward_ || !read_own_slots(writer, step, point))
+      read_optimizer(writer, optimizer, point, step.loss_scale);
   }
   mark(writer, MarkKind::OptimizerBegin, step.optimizer);
   if (step.found_non_finite) mark(writer, MarkKind::OptimizerSkipped, step.optimizer);
@@ -206,17 +234,30 @@ void StepTracker::end_optimizer(ThreadWriter& writer) {
   mark(writer, MarkKind::OptimizerEnd, optimizer);
 }
 
-void StepTracker::scale_next_loss(double scale) {
-  scaler_scale_ = scale;
-  ++scaled_losses_waiting_;
+void StepTracker::retire_optimizer(ThreadWriter& writer, OptimizerId optimizer) {
+  registry.retire_optimizer(optimizer);
+  journal.forget(optimizer);
+  visible_optimizers_.erase(optimizer);
+  mark(writer, MarkKind::OptimizerDestroyed, raw(optimizer));
+}
+
+// With several optimizers, what is cleared may not be what the earlier passes were for.
+void StepTracker::zero_grad(const ThreadWriter& writer) {
+  if (followed_.is(writer) && backward_passes_ > 0 && registry.optimizer_count() == 1)
+    losses_.discard_earlier_passes();
+}
+
+void StepTracker::scale_next_pass(const ThreadWriter& writer, double scale, const ss_tensor* scaled) {
+  if (!followed_.is_another_trainer(writer))
+    losses_.scale_next_pass(scale, !scaled || torch_.requires_grad(scaled));
 }
 
 void StepTracker::read_before_skip(ThreadWriter& writer, OptimizerId optimizer) {
-  read_optimizer(writer, optimizer, ReadPoint::SkippedStep, 1);
+  if (!followed_.is_another_trainer(writer)) read_optimizer(writer, optimizer, ReadPoint::SkippedStep, 1);
 }
 
 void StepTracker::skip_optimizer(ThreadWriter& writer, OptimizerId optimizer) {
-  visible_optimizers_.insert(optimizer);
+  if (followed_.is_another_trainer(writer)) return;
   updates_.forget();
   mark(writer, MarkKind::OptimizerSkipped, raw(optimizer));
 }

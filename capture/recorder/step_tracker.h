@@ -6,7 +6,9 @@
 #include <set>
 #include <vector>
 
+#include "capture/recorder/followed_thread.h"
 #include "capture/recorder/journal.h"
+#include "capture/recorder/loss_tracker.h"
 #include "capture/recorder/parameter_registry.h"
 #include "capture/recorder/update_detector.h"
 
@@ -28,10 +30,12 @@ class StepTracker {
   bool begin_optimizer(ThreadWriter& writer, const ss_optimizer_step& step);
   void end_optimizer(ThreadWriter& writer);
 
-  void scale_next_loss(double scale);
+  void retire_optimizer(ThreadWriter& writer, OptimizerId optimizer);
+  void zero_grad(const ThreadWriter& writer);
+  void scale_next_pass(const ThreadWriter& writer, double scale, const ss_tensor* scaled);
   void read_before_skip(ThreadWriter& writer, OptimizerId optimizer);
   void skip_optimizer(ThreadWriter& writer, OptimizerId optimizer);
-  void mark(ThreadWriter& writer, MarkKind kind, std::uint32_t subject = 0);
+  bool mark(ThreadWriter& writer, MarkKind kind, std::uint32_t subject = 0);
 
   ParameterRegistry registry;
   Journal journal;
@@ -41,18 +45,21 @@ class StepTracker {
 
   bool may_begin_outer_phase(const ThreadWriter& writer) const;
   void look_for_update(ThreadWriter& writer, bool forward_was_missed);
-  void note_loss();
+  void read_after_backward(ThreadWriter& writer);
   bool is_read_at_backward_end(const LiveParameter& parameter) const;
   void read_gradients(ThreadWriter& writer, GradientReading reading, const ParameterFilter& wanted);
+  void read_listed(ThreadWriter& writer, GradientReading reading, std::span<const LiveParameter> parameters,
+                   const ParameterFilter& wanted, std::int64_t began_ns);
+  bool read_own_slots(ThreadWriter& writer, const ss_optimizer_step& step, ReadPoint point);
   void read_optimizer(ThreadWriter& writer, OptimizerId optimizer, ReadPoint point, double loss_scale);
 
   const ss_torch& torch_;
   const ss_front_end front_end_;
   EventLog& log_;
   UpdateDetector updates_;
+  LossTracker losses_;
+  FollowedThread followed_;
 
-  // Loaders and models also run on background threads; only the training thread's make phases.
-  ThreadId training_thread_{};
   bool in_outer_phase_ = false;  // Data or forward.
   bool in_backward_ = false;
   bool backward_accumulates_ = false;
@@ -64,10 +71,6 @@ class StepTracker {
   std::set<OptimizerId> visible_optimizers_;
   int backward_passes_ = 0;  // In this step.
   int usual_backward_passes_ = 0;
-
-  double scaler_scale_ = 1;
-  int scaled_losses_waiting_ = 0;
-  double backward_scale_ = 1;
 };
 
 }  // namespace stepscope

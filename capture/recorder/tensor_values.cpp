@@ -43,8 +43,7 @@ std::int64_t offset_of(const ss_tensor_view& view, std::int64_t index) {
   return offset;
 }
 
-double element(const ss_tensor_view& view, std::int64_t index) {
-  const std::int64_t offset = offset_of(view, index);
+double element_at_offset(const ss_tensor_view& view, std::int64_t offset) {
   switch (view.float_type) {
     case SS_F16:
       return hwy::F32FromF16(load<hwy::float16_t>(view.data, offset));
@@ -55,6 +54,10 @@ double element(const ss_tensor_view& view, std::int64_t index) {
     default:
       return load<double>(view.data, offset);
   }
+}
+
+double element(const ss_tensor_view& view, std::int64_t index) {
+  return element_at_offset(view, offset_of(view, index));
 }
 
 // Calls `visit` with runs of elements that together are the tensor.
@@ -121,8 +124,11 @@ std::optional<Statistics> measure_sparse(const ss_torch& torch, const ss_tensor*
   const auto rows = rows_by_place(view, indices);
   std::vector<double> sum(rows.empty() ? 0 : values.element_count / rows.size());
   const auto row_size = std::ssize(sum);
+  std::vector<std::int64_t> columns(sum.size());
+  for (std::int64_t k = 0; k < row_size; ++k) columns[k] = offset_of(values, k);
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    for (std::int64_t k = 0; k < row_size; ++k) sum[k] += element(values, (rows[i].second * row_size) + k);
+    const std::int64_t row_offset = rows[i].second * values.strides[0];
+    for (std::int64_t k = 0; k < row_size; ++k) sum[k] += element_at_offset(values, row_offset + columns[k]);
     if (i + 1 < rows.size() && rows[i + 1].first == rows[i].first) continue;
     add_elements(total, {sum.data(), sum.size(), FloatType::F64});
     std::ranges::fill(sum, 0);
@@ -157,9 +163,10 @@ Statistics divided_by(Statistics statistics, double scale) {
   return statistics;
 }
 
-bool holds_non_finite(const ss_tensor_view& view) {
+std::optional<bool> holds_non_finite(const ss_tensor_view& view) {
+  if (!readable(view)) return std::nullopt;
   bool found = false;
-  if (readable(view)) for_each_run(view, [&](Elements run) { found = found || has_non_finite(run); });
+  for_each_run(view, [&](Elements run) { found = found || has_non_finite(run); });
   return found;
 }
 

@@ -17,8 +17,11 @@ class UpdateDetector {
   void forget() { remembered_.clear(); }
   bool waiting() const { return !remembered_.empty(); }
 
-  // WeightsWritten, GradientsCleared or nothing.
-  std::optional<MarkKind> compare(std::span<const LiveParameter> parameters) const;
+  struct Changes {
+    bool weights_written = false;
+    bool gradients_cleared = false;
+  };
+  Changes compare(std::span<const LiveParameter> parameters) const;
 
  private:
   // Write counts miss writes through `.data`, so a few values are compared too.
@@ -26,7 +29,7 @@ class UpdateDetector {
     const ss_storage* storage = nullptr;
     std::uint32_t write_count = 0;
     std::uint64_t weights = 0;
-    std::uint64_t gradient = 0;
+    std::optional<std::uint64_t> gradient;
   };
 
   Fingerprint fingerprint(const ss_tensor* parameter) const;

@@ -56,6 +56,8 @@ RunningNode running_node() {
   return {static_cast<std::int64_t>(node->sequence_nr()), node->thread_id(), leaf_of(*node)};
 }
 
+bool in_backward() { return autograd::get_current_graph_task_id() >= 0; }
+
 void visit_leaves(const ss_tensor* root, ss_visit_tensor visit, void* context) {
   const auto* meta = static_cast<const autograd::AutogradMeta*>(unwrap(root).autograd_meta());
   if (meta == nullptr || !meta->grad_fn_) return;

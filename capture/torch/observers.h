@@ -31,6 +31,7 @@ struct RunningNode {
   const ss_tensor* leaf = nullptr;  // Of an AccumulateGrad.
 };
 RunningNode running_node();
+bool in_backward();
 void visit_leaves(const ss_tensor* root, ss_visit_tensor visit, void* context);
 
 // operators.cpp

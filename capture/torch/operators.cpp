@@ -27,25 +27,24 @@ struct OpenSpan final : at::ObserverContext {
   int exceptions_at_begin = std::uncaught_exceptions();
 };
 
-void add_tensors(std::span<const c10::IValue> values, Describe describe, Views& views) {
-  std::uint16_t position = 0;
-  const auto add = [&](const c10::IValue& value, bool in_list) {
+void add_value(const c10::IValue& value, std::uint16_t position, bool in_list, Describe describe,
+               Views& views) {
+  if (value.isTensor()) {
     ss_tensor_view& view = views.emplace_back(describe(*value.unsafeToTensorImpl()));
     view.position = position;
     view.in_list = in_list;
-  };
-  for (const c10::IValue& value : values) {
-    if (value.isTensor()) {
-      add(value, false);
-    } else if (value.isList() || value.isTuple()) {
-      const c10::ArrayRef<c10::IValue> members =
-          value.isList() ? value.toListRef() : value.toTupleRef().elements().asArrayRef();
-      for (const c10::IValue& member : members) {
-        if (member.isTensor()) add(member, true);
-      }
+  } else if (value.isList() || value.isTuple()) {
+    const c10::ArrayRef<c10::IValue> members =
+        value.isList() ? value.toListRef() : value.toTupleRef().elements().asArrayRef();
+    for (const c10::IValue& member : members) {
+      if (!member.isInt()) add_value(member, position, true, describe, views);
     }
-    ++position;
   }
+}
+
+void add_tensors(std::span<const c10::IValue> values, Describe describe, Views& views) {
+  std::uint16_t position = 0;
+  for (const c10::IValue& value : values) add_value(value, position++, false, describe, views);
 }
 
 std::uint32_t true_arguments(std::span<const c10::IValue> values) {

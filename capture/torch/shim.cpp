@@ -13,8 +13,10 @@ const ss_torch* ss_shim_connect(const char* torch_version) {
   if (std::string_view(torch_version) != TORCH_VERSION) return nullptr;
   static const ss_torch torch = [] {
     observe_allocations();
-    ss_torch functions{
-        .version = TORCH_VERSION, .observe_operators = observe_operators, .visit_leaves = visit_leaves};
+    ss_torch functions{.version = TORCH_VERSION,
+                       .observe_operators = observe_operators,
+                       .visit_leaves = visit_leaves,
+                       .in_backward = in_backward};
     add_tensor_access(functions);
     return functions;
   }();

@@ -70,6 +70,7 @@ struct Span {
 struct TensorUse {
   static constexpr std::uint8_t kInList = 1;
   static constexpr std::uint8_t kNonFinite = 2;
+  static constexpr std::uint8_t kScanned = 4;  // Without this, kNonFinite is unknown rather than false.
 
   TensorId tensor{};  // None without a storage, as for sparse tensors.
   StorageId storage{};

@@ -78,6 +78,7 @@ constexpr bool is_known(ScalarKind value) {
     case ScalarKind::LiveBytes:
     case ScalarKind::PeakBytes:
     case ScalarKind::GradientPassNs:
+    case ScalarKind::LossAfresh:
       return true;
   }
   return false;

@@ -34,17 +34,19 @@ std::optional<StepEnd> StepRule::observe(const Mark& mark) {
       last_optimizer_end_ns_ = mark.time_ns;
       return earlier;
     }
-    case MarkKind::BackwardEnd:
-      last_backward_end_ns_ = mark.time_ns;
+    case MarkKind::BackwardBegin:
+      in_backward_ = true;
       return std::nullopt;
+    case MarkKind::BackwardEnd:
+      in_backward_ = cleared_ = false;
+      written_ns_.reset();
+      last_backward_end_ns_ = mark.time_ns;
+      return std::exchange(stepped_from_hook_, false) ? end_if_all_stepped(mark.time_ns) : std::nullopt;
     case MarkKind::WeightsWritten:
     case MarkKind::GradientsCleared:
       return notice_update(mark);
     case MarkKind::Stopped:
-      if (!stepped_.empty()) return end_step(last_optimizer_end_ns_);  // The others will not step now.
-      // Without an optimizer, only the next iteration shows that one has ended, and the last has no next.
-      if (!in_use_.empty() || !last_backward_end_ns_) return std::nullopt;
-      return end_step(*last_backward_end_ns_);
+      return stop();
     default:
       return std::nullopt;
   }
@@ -60,22 +62,55 @@ std::optional<StepEnd> StepRule::begin_optimizer(OptimizerId optimizer) {
 std::optional<StepEnd> StepRule::finish_optimizer(OptimizerId optimizer, std::int64_t time_ns) {
   in_use_.insert(optimizer);
   stepped_.insert(optimizer);
+  stepped_from_hook_ = in_backward_;
   last_optimizer_end_ns_ = time_ns;
-  if (!std::ranges::includes(stepped_, in_use_)) return std::nullopt;
+  return end_if_all_stepped(time_ns);
+}
+
+std::optional<StepEnd> StepRule::end_if_all_stepped(std::int64_t time_ns) {
+  if (in_backward_ || running_ != OptimizerId::None || stepped_.empty() ||
+      !std::ranges::includes(stepped_, in_use_)) {
+    return std::nullopt;
+  }
   return end_step(time_ns);
 }
 
 std::optional<StepEnd> StepRule::notice_update(const Mark& mark) {
   if (!last_backward_end_ns_ || !stepped_.empty() || running_ != OptimizerId::None) return std::nullopt;
-  // With an optimizer, gradients are also cleared between the backward passes of one step.
-  if (mark.kind == MarkKind::GradientsCleared && !in_use_.empty()) return std::nullopt;
-  return end_step(mark.subject == 1 ? *last_backward_end_ns_ : mark.time_ns);
+  const std::int64_t time_ns = mark.subject == 1 ? *last_backward_end_ns_ : mark.time_ns;
+  if (in_use_.empty()) return end_step(time_ns);
+
+  // An optimizer is expected to step, so it takes both signs to conclude that it did so unseen. Alone, each
+  // also happens between the backward passes of one step: an embedding's max_norm writes its weights.
+  if (mark.kind == MarkKind::GradientsCleared) {
+    cleared_ = true;
+  } else if (!written_ns_) {
+    written_ns_ = time_ns;
+  }
+  if (!cleared_ || !written_ns_) return std::nullopt;
+  if (!optimizer_seen_) ++ends_before_optimizer_seen_;
+  return end_step(*written_ns_);
+}
+
+// Only the next iteration shows that some steps have ended, and the last has no next.
+std::optional<StepEnd> StepRule::stop() {
+  if (!stepped_.empty()) return end_step(last_optimizer_end_ns_);
+  if (written_ns_) return end_step(*written_ns_);
+  if (in_use_.empty() && last_backward_end_ns_) return end_step(*last_backward_end_ns_);
+  return std::nullopt;
 }
 
 StepEnd StepRule::end_step(std::int64_t time_ns) {
+  // Sharpness-aware training writes the weights and clears the gradients before each real step. Until the
+  // first, that looks like a compiled optimizer.
+  constexpr int kMostTrialUpdates = 4;
+  const bool is_first_seen = !stepped_.empty() && !std::exchange(optimizer_seen_, true);
+  const bool were_trials =
+      ends_before_optimizer_seen_ > 0 && ends_before_optimizer_seen_ <= kMostTrialUpdates;
   stepped_.clear();
   last_backward_end_ns_.reset();
-  return {time_ns};
+  written_ns_.reset();
+  return {time_ns, is_first_seen && were_trials};
 }
 
 }  // namespace stepscope

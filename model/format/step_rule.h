@@ -13,7 +13,7 @@ namespace stepscope {
 struct StepEnd {
   // The mark's own time, or an earlier one when the end shows only in hindsight.
   std::int64_t time_ns = 0;
-  // The first step() call: the steps inferred until now were all part of this one.
+  // The steps inferred until now were all part of this one, as shows at the first step() call.
   bool replaces_inferred = false;
 };
 
@@ -25,7 +25,9 @@ class StepRule {
  private:
   std::optional<StepEnd> begin_optimizer(OptimizerId optimizer);
   std::optional<StepEnd> finish_optimizer(OptimizerId optimizer, std::int64_t time_ns);
+  std::optional<StepEnd> end_if_all_stepped(std::int64_t time_ns);
   std::optional<StepEnd> notice_update(const Mark& mark);
+  std::optional<StepEnd> stop();
   StepEnd end_step(std::int64_t time_ns);
 
   std::set<OptimizerId> in_use_;
@@ -33,6 +35,12 @@ class StepRule {
   OptimizerId running_{};
   std::int64_t last_optimizer_end_ns_ = 0;
   std::optional<std::int64_t> last_backward_end_ns_;  // Of the open step.
+  std::optional<std::int64_t> written_ns_;            // These two: since then.
+  bool cleared_ = false;
+  bool in_backward_ = false;
+  bool stepped_from_hook_ = false;
+  bool optimizer_seen_ = false;
+  int ends_before_optimizer_seen_ = 0;
   bool user_marks_steps_ = false;
 };
 

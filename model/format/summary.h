@@ -77,6 +77,7 @@ enum class ScalarKind : std::uint8_t {
   LiveBytes,       // Held from the CPU allocator at the end of a step.
   PeakBytes,       // The most that was held since the previous PeakBytes.
   GradientPassNs,  // What one gradient reading cost the training thread.
+  LossAfresh,      // A Loss that starts the sum again, since the earlier passes' gradients were cleared.
 };
 
 struct Scalar {

@@ -24,7 +24,7 @@ struct Step {
   TimeRange time;
   std::array<std::int64_t, kPhaseCount> phase_ns{};  // By Phase. The rest of the step is "other".
   std::optional<double> loss;
-  std::optional<double> gradient_norm;  // Over all measured parameters.
+  std::optional<double> gradient_norm;  // Over all parameters; none if one could not be read.
   std::optional<std::uint64_t> live_bytes;
   std::optional<std::uint64_t> peak_bytes;
   std::int64_t gradient_pass_ns = 0;  // What reading the gradients cost.

@@ -31,7 +31,8 @@ def test_capture_records_only_its_block_and_can_be_repeated(tmp_path):
         stepscope.log("early", 1); stepscope.step(); stepscope.watch(model); stepscope.stop()
         with stepscope.span("early"):
             train()
-        with stepscope.capture("first.stepscope"):
+        with stepscope.capture("first.stepscope") as capture:
+            assert capture.path.endswith("/first.stepscope") and capture.address.startswith("ipc://")
             stepscope.watch(model, optimizer, name="student")
             for step in range(3):
                 with stepscope.span("iteration"):

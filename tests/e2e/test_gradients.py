@@ -61,6 +61,7 @@ def test_statistics_agree_with_float64_for_every_kind_of_gradient(tmp_path):
         measured = {key: float(parameters[name]["gradient"][key]) for key in expected}
         assert measured == pytest.approx(expected, rel=1e-9, nan_ok=True), name
     assert parameters["complex"]["gradient_unreadable_steps"] == [[0, 0]]
+    assert recording.process["step_history"][0]["gradient_norm"] is None
 
 
 def test_gradients_are_read_after_accumulation_and_clipping_in_light_steps_too(tmp_path):

@@ -166,6 +166,13 @@ def test_odd_tensors_errors_and_ranges_are_recorded_as_they_were(tmp_path):
     assert tan["source"] == f"{tmp_path / 'train.py'}:{script.index('torch.ones(1).tan()') + 1}"
 
 
+def test_source_lines_are_right_in_code_that_comes_and_goes(tmp_path):
+    recording = record(tmp_path, 'for n in range(300): exec(compile("torch.ones(1)", f"cell{n}.py", "exec"))')
+    assert [span["source"] for span in recording.spans(name="aten::ones")] == [
+        f"cell{n}.py:1" for n in range(300)
+    ]
+
+
 def test_compiled_code_keeps_its_graph_and_its_gradients(tmp_path):
     recording = record(
         tmp_path,

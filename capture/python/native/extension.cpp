@@ -2,7 +2,9 @@
 #include <Python.h>
 
 #include <dlfcn.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <exception>
 #include <memory>
 
@@ -19,6 +21,7 @@ struct State {
   const ss_torch* torch = nullptr;
   std::vector<std::pair<PyObject*, Watched>> functions;  // By code object.
   std::unique_ptr<TrainingLoop> loop;
+  pid_t process = 0;  // That began to record.
 };
 State& state = *new State;
 
@@ -44,7 +47,15 @@ PyObject* on_event(PyObject* const* arguments, Py_ssize_t count, Function functi
   Py_RETURN_NONE;
 }
 
+void warn_if_forked_child_trains(PyObject* code) {
+  if (std::ranges::count(state.functions, std::pair(code, Watched::Backward)) > 0 &&
+      getpid() != state.process) {
+    ss_warn("a forked process is training and is not recorded; start it with the 'spawn' method instead");
+  }
+}
+
 PyObject* on_start(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  if (ss_recording() == 0 && count > 0) warn_if_forked_child_trains(arguments[0]);
   return on_event(arguments, count, [](TrainingLoop& loop, Watched watched) { loop.on_start(watched); });
 }
 
@@ -79,7 +90,7 @@ PyObject* connect(PyObject* /*module*/, PyObject* arguments) {
   for (Py_ssize_t i = 0; i < length(folders); ++i) {
     if (const char* folder = text_of(element(folders, i))) library_folders.emplace_back(folder);
   }
-  set_library_folders(std::move(library_folders));
+  enable_source_lines(std::move(library_folders));
   Py_RETURN_NONE;
 }
 
@@ -107,6 +118,7 @@ PyObject* start(PyObject* /*module*/, PyObject* arguments) {
                            {loop.get(), TrainingLoop::list_slots, current_source_line}};
   if (const char* error = ss_start(&options)) return PyErr_Format(PyExc_RuntimeError, "%s", error);
   state.loop = std::move(loop);
+  state.process = getpid();
   return Py_BuildValue("yy", ss_capture_path(), ss_address());
 }
 

@@ -23,6 +23,16 @@ PyObject* topmost(PyObject* module, const std::unordered_map<PyObject*, PyObject
   return module;
 }
 
+std::size_t outline_of(PyObject* root) {
+  std::string text;
+  any_in_tree(root, [&](PyObject* module) {
+    text.append(class_name(module)).append("(");
+    for_each_child(module, [&](const char* name, PyObject* /*child*/) { text.append(name).append(","); });
+    return false;
+  });
+  return std::hash<std::string>{}(text);
+}
+
 // "Sequential" says little; the script's variable for it usually says more.
 std::string default_model_name(PyObject* root) {
   std::string name = class_name(root);
@@ -111,7 +121,11 @@ void Models::adopt(PyObject* root, const std::string& name) {
   std::erase_if(roots_, [&](const Root& known) {
     return any_in_tree(root, [&](PyObject* each) { return each == known.module.get(); });
   });
-  roots_.push_back({WeakRef(root), unique_name(name.empty() ? default_model_name(root) : name)});
+  const std::size_t outline = outline_of(root);
+  const auto freed = name.empty() ? freed_names_.extract(outline) : decltype(freed_names_)::node_type();
+  roots_.push_back({WeakRef(root),
+                    freed ? freed.mapped() : unique_name(name.empty() ? default_model_name(root) : name),
+                    outline});
   rewalk();
 }
 
@@ -145,7 +159,10 @@ void Models::rewalk() {
 
 void Models::list_slots(std::vector<ss_slot>& slots) {
   ++walk_;
-  std::erase_if(roots_, [](const Root& root) { return root.module.get() == nullptr; });
+  std::erase_if(roots_, [&](const Root& root) {
+    if (root.module.get() == nullptr) freed_names_.emplace(root.outline, root.name);
+    return root.module.get() == nullptr;
+  });
   std::string path;
   for (const Root& root : roots_) walk(root.module.get(), 0, root.name, path, slots);
 
@@ -155,8 +172,10 @@ void Models::list_slots(std::vector<ss_slot>& slots) {
   });
 }
 
-void Models::retire(const Entry& entry) const {
-  ss_retire_module(entry.id, std::ranges::find(roots_, entry.model, &Root::name) != roots_.end());
+void Models::retire(const Entry& entry) {
+  const bool replaced = std::ranges::find(roots_, entry.model, &Root::name) != roots_.end();
+  ss_retire_module(entry.id, replaced);
+  if (!replaced) freed_ids_[{entry.model, entry.path}] = entry.id;
 }
 
 void Models::walk(PyObject* module, std::uint32_t parent, const std::string& model, std::string& path,
@@ -165,10 +184,15 @@ void Models::walk(PyObject* module, std::uint32_t parent, const std::string& mod
   if (entry.module.get() != module) {
     if (entry.id != 0) retire(entry);  // Its address has been reused.
     entry = {.module = WeakRef(module)};
-    ++defined_count_;
   }
   if (std::exchange(entry.walk, walk_) == walk_) return;
-  if (entry.id == 0 || entry.parent != parent || entry.path != path || entry.model != model) {
+  if (entry.id == 0) {
+    const auto freed = freed_ids_.extract({model, path});
+    entry.id = freed ? freed.mapped() : 0;
+    defined_count_ += freed ? 0 : 1;
+  }
+  if (std::exchange(entry.type, Py_TYPE(module)) != Py_TYPE(module) || entry.parent != parent ||
+      entry.path != path || entry.model != model) {
     entry.id = ss_define_module(entry.id, parent, model.c_str(), path.c_str(), class_name(module));
     entry.parent = parent;
     entry.model = model;

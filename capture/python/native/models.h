@@ -32,10 +32,12 @@ class Models {
   struct Root {
     WeakRef module;
     std::string name;
+    std::size_t outline = 0;  // A hash of its classes and names.
   };
 
   struct Entry {
     WeakRef module;
+    const PyTypeObject* type = nullptr;  // A lazy module's changes.
     std::uint32_t id = 0;
     std::uint32_t parent = 0;
     std::string model;
@@ -60,7 +62,7 @@ class Models {
   void walk(PyObject* module, std::uint32_t parent, const std::string& model, std::string& path,
             std::vector<ss_slot>& slots);
   void rewalk();
-  void retire(const Entry& entry) const;
+  void retire(const Entry& entry);
 
   std::vector<WeakRef> constructed_;
   std::size_t prune_constructed_at_ = 0;
@@ -69,6 +71,9 @@ class Models {
   std::unordered_map<PyObject*, std::pair<WeakRef, std::uint32_t>> loose_modules_;
   std::map<std::string, LooseClass> loose_classes_;
   std::map<std::string, int> name_counts_;
+  // A model that is made anew in every step, like a target network, takes over from the one that was freed.
+  std::multimap<std::size_t, std::string> freed_names_;                     // By outline.
+  std::map<std::pair<std::string, std::string>, std::uint32_t> freed_ids_;  // By model and path.
   std::uint64_t walk_ = 0;
   std::size_t defined_count_ = 0;
 };

@@ -57,11 +57,12 @@ void append_value(std::string& json, PyObject* value, bool may_be_list) {
 }  // namespace
 
 std::uint32_t Optimizers::identify(PyObject* optimizer) {
-  const auto known =
-      std::ranges::find(entries_, optimizer, [](const Entry& each) { return each.optimizer.get(); });
+  const auto known = std::ranges::find_if(entries_, [&](const Entry& each) {
+    return each.address == optimizer && each.optimizer.get() == optimizer;
+  });
   if (known != entries_.end()) return known->id;
   const std::uint32_t id = ss_define_optimizer(0, class_name(optimizer), "");
-  entries_.push_back({WeakRef(optimizer), id});
+  entries_.push_back({optimizer, WeakRef(optimizer), id});
   return id;
 }
 
@@ -70,21 +71,22 @@ void Optimizers::name(PyObject* optimizer, const char* name) {
 }
 
 void Optimizers::list_slots(std::vector<ss_slot>& slots) {
-  static const Name params("params");
   std::erase_if(entries_, [](const Entry& entry) {
     if (entry.optimizer.get() == nullptr) ss_retire_optimizer(entry.id);
     return entry.optimizer.get() == nullptr;
   });
-  for (const Entry& entry : entries_) {
-    PyObject* groups = groups_of(entry.optimizer.get());
-    for (Py_ssize_t group = 0; group < length(groups); ++group) {
-      PyObject* parameters = item(element(groups, group), params.get());
-      for (Py_ssize_t i = 0; i < length(parameters); ++i) {
-        PyObject* parameter = element(parameters, i);
-        if (const ss_tensor* tensor = tensor_of(parameter)) {
-          slots.push_back(
-              {parameter, tensor, nullptr, entry.id, static_cast<std::uint32_t>(group), SS_OPTIMIZED});
-        }
+  for (const Entry& entry : entries_) add_slots(entry.id, entry.optimizer.get(), slots);
+}
+
+void Optimizers::add_slots(std::uint32_t id, PyObject* optimizer, std::vector<ss_slot>& slots) {
+  static const Name params("params");
+  PyObject* groups = groups_of(optimizer);
+  for (Py_ssize_t group = 0; group < length(groups); ++group) {
+    PyObject* parameters = item(element(groups, group), params.get());
+    for (Py_ssize_t i = 0; i < length(parameters); ++i) {
+      PyObject* parameter = element(parameters, i);
+      if (const ss_tensor* tensor = tensor_of(parameter)) {
+        slots.push_back({parameter, tensor, nullptr, id, static_cast<std::uint32_t>(group), SS_OPTIMIZED});
       }
     }
   }

@@ -17,11 +17,13 @@ class Optimizers {
   void note_stepped(std::uint32_t id);
   void send_those_never_seen_stepping();
 
+  static void add_slots(std::uint32_t id, PyObject* optimizer, std::vector<ss_slot>& slots);
   static void send_hyperparameters(std::uint32_t id, PyObject* optimizer);
   static void send_state(std::uint32_t id, PyObject* optimizer);
 
  private:
   struct Entry {
+    const PyObject* address = nullptr;  // Quicker to compare than the reference is to follow.
     WeakRef optimizer;
     std::uint32_t id = 0;
     bool stepped = false;

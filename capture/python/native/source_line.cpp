@@ -8,12 +8,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <memory>
 
 #include "capture/recorder/abi.h"
 
 namespace stepscope::python {
 namespace {
+
+bool enabled = false;
 
 std::vector<std::string>& library_folders() {
   static auto* const folders = new std::vector<std::string>;
@@ -50,13 +53,18 @@ std::uint32_t user_line(PyCodeObject* code, int instruction) {
   return line > 0 ? ss_intern((path + ":" + std::to_string(line)).c_str()) : 0;
 }
 
-// A code object's address can be reused, so the key also holds what a successor would hardly share.
+// A code object's address can be reused, so every one that is freed makes the caches stale.
+std::atomic<std::uint64_t> freed_code_count{0};
+
+int count_freed_code(PyCodeEvent event, PyCodeObject* /*code*/) {
+  if (event == PY_CODE_EVENT_DESTROY) ++freed_code_count;
+  return 0;
+}
+
 struct Position {
   std::uint64_t recording = 0;
+  std::uint64_t freed_code = 0;
   const PyCodeObject* code = nullptr;
-  const PyObject* file = nullptr;
-  const PyObject* lines = nullptr;
-  int first_line = 0;
   int instruction = 0;
   bool operator==(const Position&) const = default;
 };
@@ -70,24 +78,22 @@ constexpr std::size_t kCacheSize = 2039;
 
 }  // namespace
 
-void set_library_folders(std::vector<std::string> folders) {
-  if (library_folders().empty()) library_folders() = std::move(folders);
+void enable_source_lines(std::vector<std::string> folders) {
+  if (enabled) return;
+  library_folders() = std::move(folders);
+  enabled = PyCode_AddWatcher(count_freed_code) >= 0;
+  PyErr_Clear();
 }
 
 std::uint32_t current_source_line() {
   const PyThreadState* thread = PyGILState_GetThisThreadState();
-  if (thread == nullptr) return 0;
+  if (thread == nullptr || !enabled) return 0;
   thread_local const auto cache = std::make_unique<std::array<CachedLine, kCacheSize>>();
   const std::uint64_t recording = ss_recording();
   for (_PyInterpreterFrame* frame = top_frame(*thread); frame != nullptr; frame = frame->previous) {
     if (_PyFrame_IsIncomplete(frame)) continue;
     PyCodeObject* code = code_of(frame);
-    const Position position{recording,
-                            code,
-                            code->co_filename,
-                            code->co_linetable,
-                            code->co_firstlineno,
-                            _PyInterpreterFrame_LASTI(frame)};
+    const Position position{recording, freed_code_count, code, _PyInterpreterFrame_LASTI(frame)};
     CachedLine& cached =
         (*cache)[(reinterpret_cast<std::uintptr_t>(code) + position.instruction) % kCacheSize];
     if (cached.position != position) cached = {position, user_line(code, position.instruction)};

@@ -33,15 +33,30 @@ PyObject* keyword_argument(const Name& name) {
 
 bool is_given(PyObject* value) { return value != nullptr && value != Py_None; }
 
-bool scaler_found_non_finite(PyObject* scaler, PyObject* optimizer) {
+// Nothing if the scaler's flags are on a device.
+std::optional<bool> scaler_found_non_finite(PyObject* scaler, PyObject* optimizer) {
   static const Name states("_per_optimizer_states");
   static const Name found_by_device("found_inf_per_device");
   PyObject* state = item(own_attribute(scaler, states), Ref(PyLong_FromVoidPtr(optimizer)).get());
-  bool found = false;
+  std::optional<bool> found = false;
   for_each_item(item(state, found_by_device.get()), [&](PyObject* /*device*/, PyObject* flag) {
-    found = found || host_scalar(flag).value_or(0) != 0;
+    const auto value = host_scalar(flag);
+    if (found != true && value != 0.0) found = value ? std::optional(true) : std::nullopt;
   });
   return found;
+}
+
+// Not with backward(inputs=[image]), as in adversarial training.
+bool accumulates_into_parameters() {
+  static const Name accumulate("accumulate_grad");
+  constexpr Py_ssize_t kInputsPosition = 3;
+  if (keyword_argument(accumulate) != Py_True) return false;
+  const Ref arguments = positional_arguments();
+  PyObject* inputs = element(arguments.get(), kInputsPosition);
+  for (Py_ssize_t i = 0; i < length(inputs); ++i) {
+    if (inherits_from(element(inputs, i), "Parameter")) return true;
+  }
+  return length(inputs) == 0;
 }
 
 void start_function() {
@@ -68,9 +83,10 @@ void note_rank() {
 }  // namespace
 
 std::optional<Watched> watched_from_name(std::string_view name) {
-  constexpr std::array<std::string_view, 12> kNames{
-      "module_call", "module_init",   "function_apply", "backward",       "optimizer_init", "optimizer_step",
-      "loader_next", "loader_worker", "scaler_scale",   "scaler_unscale", "scaler_step",    "default_group"};
+  constexpr std::array<std::string_view, 13> kNames{
+      "module_call",    "module_init", "function_apply", "backward",      "optimizer_init",
+      "optimizer_step", "zero_grad",   "loader_next",    "loader_worker", "scaler_scale",
+      "scaler_unscale", "scaler_step", "default_group"};
   const auto found = std::ranges::find(kNames, name);
   if (found == kNames.end()) return std::nullopt;
   return static_cast<Watched>(found - kNames.begin());
@@ -110,6 +126,9 @@ void TrainingLoop::on_start(Watched function) {
       break;
     case Watched::OptimizerStep:
       call = start_optimizer();
+      break;
+    case Watched::ZeroGrad:
+      ss_zero_grad();
       break;
     case Watched::LoaderNext:
       call.began_phase = ss_data_begin();
@@ -161,7 +180,7 @@ void TrainingLoop::on_end(Watched function, PyObject* result) {
     case Watched::ScalerScale:
     case Watched::ScalerUnscale:
     case Watched::ScalerStep:
-      if (!threw) end_scaler_call(call);
+      if (!threw) end_scaler_call(call, result);
       break;
     default:
       break;
@@ -198,7 +217,6 @@ void TrainingLoop::find_models_of_unowned_parameters() {
 
 TrainingLoop::OpenCall TrainingLoop::start_backward() {
   static const Name outputs_name("t_outputs");
-  static const Name accumulate("accumulate_grad");
   if (torch_.is_tracing()) return {};
   find_models_of_unowned_parameters();
   const Ref outputs = local_variable(outputs_name);
@@ -206,7 +224,7 @@ TrainingLoop::OpenCall TrainingLoop::start_backward() {
   for (Py_ssize_t i = 0; i < length(outputs.get()); ++i) {
     if (const ss_tensor* root = tensor_of(element(outputs.get(), i))) roots.push_back(root);
   }
-  const ss_backward backward{roots.data(), roots.size(), keyword_argument(accumulate) == Py_True};
+  const ss_backward backward{roots.data(), roots.size(), accumulates_into_parameters()};
   const bool began = ss_backward_begin(&backward);
   if (began) optimizers.send_those_never_seen_stepping();
   return {.began_phase = began};
@@ -226,10 +244,14 @@ TrainingLoop::OpenCall TrainingLoop::start_optimizer() {
   find_models_of_unowned_parameters();
   // GradScaler leaves these two on a fused optimizer, which unscales and skips by itself.
   PyObject* scale = own_attribute(optimizer, grad_scale);
+  std::vector<ss_slot> own_slots;
+  if (torch_.in_backward()) Optimizers::add_slots(id, optimizer, own_slots);
   const ss_optimizer_step step{
       .optimizer = id,
       .loss_scale = is_given(scale) ? host_scalar(scale).value_or(kUnreadable) : 1,
       .has_closure = is_given(element(arguments.get(), 1)) || is_given(keyword_argument(closure)),
+      .slots = own_slots.data(),
+      .slot_count = own_slots.size(),
       .found_non_finite = host_scalar(own_attribute(optimizer, found_inf)).value_or(0) != 0};
   const bool began = ss_optimizer_begin(&step);
   Optimizers::send_hyperparameters(id, optimizer);
@@ -242,22 +264,25 @@ void TrainingLoop::end_optimizer(const OpenCall& call) {
   if (call.began_phase) ss_optimizer_end();
 }
 
-void TrainingLoop::end_scaler_call(const OpenCall& call) {
+void TrainingLoop::end_scaler_call(const OpenCall& call, PyObject* result) {
   static const Name enabled("_enabled");
   static const Name scale("_scale");
   const Ref scaler = self_argument();
   if (own_attribute(scaler.get(), enabled) != Py_True) return;
   if (call.function == Watched::ScalerScale) {
-    return ss_loss_scaled(host_scalar(own_attribute(scaler.get(), scale)).value_or(kUnreadable));
+    return ss_loss_scaled(host_scalar(own_attribute(scaler.get(), scale)).value_or(kUnreadable),
+                          tensor_of(result));
   }
   const Ref optimizer = optimizer_argument();
   if (!optimizer) return;
   if (call.function == Watched::ScalerUnscale) {
     // Now, since clipping would spread the non-finite value to every gradient.
-    if (scaler_found_non_finite(scaler.get(), optimizer.get())) {
+    if (scaler_found_non_finite(scaler.get(), optimizer.get()) == true) {
       ss_scaler_found_non_finite(optimizers.identify(optimizer.get()));
     }
-  } else if (call.optimizer_entries == optimizer_entries_) {
+  } else if (call.optimizer_entries == optimizer_entries_ &&
+             scaler_found_non_finite(scaler.get(), optimizer.get()) != false) {
+    // No step was seen, and not merely because it is compiled.
     ss_optimizer_skipped(optimizers.identify(optimizer.get()));
   }
 }

@@ -19,6 +19,7 @@ enum class Watched : std::uint8_t {
   Backward,
   OptimizerInit,
   OptimizerStep,
+  ZeroGrad,
   LoaderNext,
   LoaderWorker,
   ScalerScale,
@@ -57,7 +58,7 @@ class TrainingLoop {
   OpenCall start_backward();
   OpenCall start_optimizer();
   void end_optimizer(const OpenCall& call);
-  void end_scaler_call(const OpenCall& call);
+  void end_scaler_call(const OpenCall& call, PyObject* result);
   void find_models_of_unowned_parameters();
 
   const ss_torch& torch_;

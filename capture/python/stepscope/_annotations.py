@@ -24,13 +24,28 @@ def step() -> None:
         _native.step()
 
 
-def span(name: str) -> contextlib.AbstractContextManager[object]:
-    """A named range on the timeline of detailed steps: `with stepscope.span("augment"): ...`"""
-    if not _active():
-        return contextlib.nullcontext()
-    import torch
+class _Span(contextlib.ContextDecorator):
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._range: contextlib.AbstractContextManager[object] | None = None
 
-    return torch.autograd.profiler.record_function(str(name))
+    def _recreate_cm(self) -> "_Span":
+        return _Span(self._name)  # A decorated function may be called from itself, or from several threads.
+
+    def __enter__(self) -> None:
+        if _active():
+            self._range = sys.modules["torch"].autograd.profiler.record_function(self._name)
+            self._range.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        if self._range is not None:
+            self._range.__exit__(None, None, None)
+            self._range = None
+
+
+def span(name: str) -> _Span:
+    """A named range on the timeline of detailed steps, as a context manager or a decorator."""
+    return _Span(str(name))
 
 
 def _as_number(value: SupportsFloat) -> float:

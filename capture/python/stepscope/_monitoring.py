@@ -4,6 +4,7 @@ Unlike hooks, this changes no object of the user's and is invisible to torch.com
 """
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from types import CodeType
@@ -31,6 +32,8 @@ _WATCHED: list[tuple[str, Callable[[], Any]]] = [
     ("optimizer_init", lambda: torch.optim.Optimizer.__init__),
     # Every optimizer's step() is wrapped by this function, so they share its code.
     ("optimizer_step", lambda: torch.optim.Optimizer.profile_hook_step(lambda: None)),
+    ("zero_grad", lambda: inspect.unwrap(torch.optim.Optimizer.zero_grad)),
+    ("zero_grad", lambda: torch.nn.Module.zero_grad),
     ("loader_next", lambda: dataloader._BaseDataLoaderIter.__next__),
     ("loader_worker", lambda: worker._worker_loop),
     ("scaler_scale", lambda: torch.amp.GradScaler.scale),

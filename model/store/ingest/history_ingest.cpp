@@ -38,7 +38,7 @@ void HistoryIngest::add_mark(const Mark& mark) {
   const std::optional<StepEnd> end = rule_.observe(mark);
   if (!end) return;
   if (end->replaces_inferred) {
-    user_marks_steps_ = true;
+    user_marks_steps_ = mark.kind == MarkKind::UserStep;
     numbered_steps_ = 0;
     logged_.move_all_to_step_zero();
     hyperparameters_.move_all_to_step_zero();

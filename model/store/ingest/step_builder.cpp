@@ -10,6 +10,7 @@ void add_loss(Step& step, double loss) { step.loss = step.loss ? *step.loss + lo
 std::optional<double> total_norm(const std::map<ParameterId, GradientSample>& gradients) {
   std::optional<Statistics> total;
   for (const auto& [parameter, sample] : gradients) {
+    if (sample.state == GradientState::Unreadable) return std::nullopt;
     if (sample.state != GradientState::Measured) continue;
     if (!total) total.emplace();
     add_saturating(total->nans, sample.statistics.nans);
@@ -88,6 +89,9 @@ void StepBuilder::take(const Scalar& scalar) {
   switch (scalar.kind) {
     case ScalarKind::Loss:
       add_loss(step, scalar.value);
+      break;
+    case ScalarKind::LossAfresh:
+      step.loss = scalar.value;
       break;
     case ScalarKind::LiveBytes:
       step.live_bytes = to_count(scalar.value);

@@ -43,7 +43,7 @@ class DrainTest : public testing::Test {
         if (id != SpanId::None) open_spans.push_back(id);
       } else {
         const std::size_t index = random() % 8 == 0 ? random() % open_spans.size() : open_spans.size() - 1;
-        writer->end_span(open_spans[index], {}, false, 0);
+        writer->end_span(open_spans[index], {}, std::nullopt, 0);
         open_spans.erase(open_spans.begin() + index);
       }
     }
@@ -129,13 +129,13 @@ TEST_F(DrainTest, ANodeOnAnotherThreadIsLinkedToTheLastOperatorWithItsNumber) {
   const auto forward = log->add_this_thread();
   const auto write = [](ThreadWriter& writer, SpanKind kind) {
     const SpanId id = writer.begin_span({.sequence = 4, .forward_thread = 7, .kind = kind}, {});
-    writer.end_span(id, {}, false, 0);
+    writer.end_span(id, {}, std::nullopt, 0);
     return id;
   };
   const SpanId call = forward->begin_span({.module = ModuleId{3}, .kind = SpanKind::ModuleForward}, {});
   write(*forward, SpanKind::Operator);
   const SpanId creator = write(*forward, SpanKind::Operator);
-  forward->end_span(call, {}, false, 0);
+  forward->end_span(call, {}, std::nullopt, 0);
   const SpanId node = write(*backward, SpanKind::BackwardWrapper);
   finish();
 

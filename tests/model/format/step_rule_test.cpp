@@ -19,6 +19,8 @@ std::string with_step_ends(const std::string& script) {
       {"forward", {MarkKind::ForwardBegin, MarkKind::ForwardEnd}},
       {"backward", {MarkKind::BackwardBegin, MarkKind::BackwardEnd}},
       {"step", {MarkKind::OptimizerBegin, MarkKind::OptimizerEnd}},
+      {"descend", {MarkKind::BackwardBegin}},
+      {"arrive", {MarkKind::BackwardEnd}},
       {"enter", {MarkKind::OptimizerBegin}},
       {"leave", {MarkKind::OptimizerEnd}},
       {"skip", {MarkKind::OptimizerSkipped}},
@@ -77,6 +79,20 @@ TEST(StepRule, WithoutAnOptimizerAnUpdateEndsTheStep) {
       "cleared forward backward written | cleared forward backward cleared | forward backward | stop");
   expect_steps("forward backward | forward written1 backward | stop");
   expect_steps("forward forward stop");
+}
+
+TEST(StepRule, AnOptimizerSteppedUnseenOnlyIfWeightsWereWrittenAndGradientsCleared) {
+  expect_steps(
+      "new1 backward written | cleared forward backward written | forward cleared1 backward written | stop");
+  expect_steps("new1 backward written forward backward written forward backward step1 |");
+}
+
+TEST(StepRule, AnOptimizerThatStepsInAHookEndsTheStepWithTheBackwardPass) {
+  expect_steps("new1 new2 descend step1 step2 arrive | descend step1 step2 arrive |");
+}
+
+TEST(StepRule, TheOnlyStepEndsThoughAnOptimizerWasNeverUsed) {
+  expect_steps("new1 new2 backward step1 | stop");
 }
 
 TEST(StepRule, TheUsersStepsOverrideTheRule) {
