@@ -49,8 +49,10 @@ EventBuffer::~EventBuffer() {
 }
 
 bool EventBuffer::grow(std::size_t size_bytes, Priority priority) {
-  Block* block = pool_.take(size_bytes, priority);
+  Block* ordinary = pool_.take(size_bytes, Priority::Normal);
+  Block* block = ordinary || priority == Priority::Normal ? ordinary : pool_.take(size_bytes, priority);
   if (block == nullptr) return false;
+  tail_needs_ = ordinary ? Priority::Normal : Priority::Reserve;
   std::exchange(tail_, block)->next.store(block, std::memory_order_release);
   written_bytes_ = 0;
   return true;

@@ -47,7 +47,8 @@ class EventBuffer {
 
   // The writer's side. Null when the pool is used up; otherwise commit() must follow.
   std::byte* reserve(std::size_t size_bytes, Priority priority) {
-    if (written_bytes_ + size_bytes > tail_->capacity_bytes && !grow(size_bytes, priority)) return nullptr;
+    const bool fits = written_bytes_ + size_bytes <= tail_->capacity_bytes && tail_needs_ <= priority;
+    if (!fits && !grow(size_bytes, priority)) return nullptr;
     return tail_->bytes.get() + written_bytes_;
   }
   void commit(std::size_t size_bytes) {
@@ -71,6 +72,7 @@ class EventBuffer {
   Block first_{0};  // So that a thread which writes nothing takes nothing.
   alignas(kCacheLineBytes) Block* tail_ = &first_;
   std::size_t written_bytes_ = 0;
+  Priority tail_needs_ = Priority::Normal;  // A block from the reserve is kept for ends.
   alignas(kCacheLineBytes) Block* head_ = &first_;
   std::size_t read_bytes_ = 0;
   std::size_t readable_bytes_ = 0;
