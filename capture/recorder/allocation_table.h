@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "capture/recorder/address_map.h"
 #include "model/format/ids.h"
 
 namespace stepscope {
@@ -28,43 +28,51 @@ struct MemoryUse {
 class AllocationTable {
  public:
   Allocation add(const void* address, std::uint64_t bytes) {
-    const std::lock_guard lock(mutex_);
-    Allocation& allocation = live_[address];
-    use_.live_bytes += bytes - allocation.bytes;
+    const std::lock_guard lock(lock_);
+    forget(address);  // Its free went unseen if it happened as a thread was exiting.
+    const Allocation allocation{AllocationId(++last_id_), address, bytes};
+    live_.insert(address, allocation);
+    use_.live_bytes += bytes;
     use_.peak_bytes = std::max(use_.peak_bytes, use_.live_bytes);
-    return allocation = {AllocationId(++last_id_), address, bytes};
+    return allocation;
   }
 
   std::optional<Allocation> remove(const void* address) {
-    const std::lock_guard lock(mutex_);
-    const auto node = live_.extract(address);
-    if (node.empty()) return std::nullopt;
-    use_.live_bytes -= node.mapped().bytes;
-    return node.mapped();
+    const std::lock_guard lock(lock_);
+    return forget(address);
   }
 
   std::vector<Allocation> live() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(lock_);
     std::vector<Allocation> result;
-    result.reserve(live_.size());
-    for (const auto& entry : live_) result.push_back(entry.second);
+    result.reserve(live_.entries().size());
+    for (const auto& entry : live_.entries()) result.push_back(entry.second);
     return result;
   }
 
   std::size_t size() {
-    const std::lock_guard lock(mutex_);
-    return live_.size();
+    const std::lock_guard lock(lock_);
+    return live_.entries().size();
   }
 
   // Starts a new peak.
   MemoryUse take_use() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(lock_);
     return std::exchange(use_, {use_.live_bytes, use_.live_bytes});
   }
 
  private:
-  std::mutex mutex_;
-  std::unordered_map<const void*, Allocation> live_;
+  std::optional<Allocation> forget(const void* address) {
+    const auto entry = live_.entries().find(address);
+    if (entry == live_.entries().end()) return std::nullopt;
+    const Allocation allocation = entry->second;
+    use_.live_bytes -= allocation.bytes;
+    live_.erase(entry);
+    return allocation;
+  }
+
+  SpinLock lock_;
+  AddressMap<const void*, Allocation> live_;
   MemoryUse use_;
   std::uint64_t last_id_ = 0;
 };

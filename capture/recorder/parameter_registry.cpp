@@ -24,6 +24,7 @@ bool ParameterRegistry::Form::describes(const ss_tensor_view& view) const {
 ModuleId ParameterRegistry::define_module(ModuleDefinition module) {
   if (module.id == ModuleId::None) module.id = ModuleId(++last_module_id_);
   freed_modules_.erase(module.id);
+  has_new_modules_ = true;
   log_.definitions.define(modules_[module.id] = module);
   return module.id;
 }
@@ -48,6 +49,7 @@ OptimizerId ParameterRegistry::define_optimizer(OptimizerId id, std::string clas
 }
 
 void ParameterRegistry::update(std::span<const ss_slot> slots) {
+  has_new_modules_ = false;
   if (!same_objects(slots)) rebuild(slots);
   follow_tensors(slots);
   for (const ParameterId id : std::exchange(changed_, {})) log_.definitions.define(known_.at(id).definition);

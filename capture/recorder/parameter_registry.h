@@ -40,6 +40,7 @@ class ParameterRegistry {
   void update(std::span<const ss_slot> slots);
 
   const std::vector<LiveParameter>& parameters() const { return live_; }
+  bool has_new_modules() const { return has_new_modules_; }  // Since the last update().
   std::size_t optimizer_count() const { return optimizers_.size(); }
   ParameterId parameter_of(const void* handle) const;
   LeafOwner leaf_owner(const ss_tensor* leaf);  // Any thread.
@@ -94,6 +95,7 @@ class ParameterRegistry {
   std::vector<ss_slot> last_slots_;
   std::vector<LiveParameter> live_;
   std::vector<std::size_t> slot_of_live_;
+  bool has_new_modules_ = false;
   std::uint32_t last_module_id_ = 0;
   std::uint32_t last_optimizer_id_ = 0;
   std::uint32_t last_parameter_id_ = 0;

@@ -98,7 +98,9 @@ bool StepTracker::begin_forward(ThreadWriter& writer, ModuleId module) {
 }
 
 void StepTracker::end_outer_phase(ThreadWriter& writer, MarkKind end) {
-  if (std::exchange(in_outer_phase_, false)) mark(writer, end);
+  if (!std::exchange(in_outer_phase_, false)) return;
+  mark(writer, end);
+  if (log_.detailed && registry.has_new_modules()) refresh(writer);  // There may never be a backward pass.
 }
 
 void StepTracker::look_for_update(ThreadWriter& writer, bool forward_was_missed) {

@@ -1,11 +1,11 @@
 // Gives each storage an ID that is never reused, although addresses are. Any thread.
 #pragma once
 
-#include <mutex>
-#include <unordered_map>
+#include <array>
 #include <vector>
 
 #include "capture/recorder/abi.h"
+#include "capture/recorder/address_map.h"
 #include "model/format/ids.h"
 
 namespace stepscope {
@@ -25,8 +25,9 @@ class StorageTable {
 
   static constexpr std::size_t kSweepSlack = 256;
   const ss_torch& torch_;
-  std::mutex mutex_;
-  std::unordered_map<ss_storage*, StorageId> ids_;
+  SpinLock lock_;
+  AddressMap<ss_storage*, StorageId> ids_;
+  std::array<ss_storage*, 4> recent_{};
   std::vector<StorageId> swept_;
   std::uint64_t last_id_ = 0;
   std::size_t sweep_at_size_ = kSweepSlack;

@@ -162,6 +162,10 @@ def test_autograd_grad_and_a_manual_update_make_steps(loops):
     assert loops("functional").modules()[""]["class"] == "Linear"
 
 
+def test_state_kept_in_lists_is_found(loops):
+    assert "old_dirs[0]" in loops("closure").parameters()["weight"]["state_tensor_ids"]
+
+
 def test_a_model_made_anew_in_every_step_stays_one_model(loops):
     calls = {module["model"]: module["calls"] for module in loops("made_anew").process["modules"]}
     assert calls == {"Linear": 7, "Linear#2": 7, "BCEWithLogitsLoss": 7}

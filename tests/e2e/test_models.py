@@ -164,6 +164,22 @@ def test_a_parameter_outlives_changes_of_its_storage(tmp_path):
     assert weights[-1] == str(recording.parameters()["weight"]["tensor_id"])
 
 
+def test_a_shared_module_gives_both_names_even_without_a_backward_pass(tmp_path):
+    recording = record(
+        tmp_path,
+        """
+        def infer():
+            shared = nn.Sequential(nn.Linear(4, 4, bias=False))
+            nn.Sequential(shared, nn.ReLU(), shared)(torch.ones(4))
+        infer()
+        """,
+    )
+    assert {path: each["aliases"] for path, each in recording.parameters().items()} == {
+        "0.0.weight": ["2.0.weight"]
+    }
+    assert recording.process["memory"]["peak_by_category"]["parameter"] == 64
+
+
 def test_a_layer_replaced_after_the_optimizer_was_built_is_not_in_it(tmp_path):
     recording = record_command(tmp_path, SCENARIOS / "not_optimized.py")
     assert "fc.weight" not in recording.process["optimizers"][0]["groups"][0]["parameters"]

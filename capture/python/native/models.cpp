@@ -23,6 +23,18 @@ PyObject* topmost(PyObject* module, const std::unordered_map<PyObject*, PyObject
   return module;
 }
 
+// A module under a second path has no second definition, but its parameters do have second names.
+void add_aliases(PyObject* module, const std::string& prefix, std::uint32_t owner,
+                 std::vector<ss_slot>& slots, std::unordered_set<PyObject*>& seen) {
+  if (!seen.insert(module).second) return;
+  for_each_parameter(module, [&](const char* name, PyObject* tensor) {
+    slots.push_back({tensor, tensor_of(tensor), kept_text(prefix + "." + name), owner, 0, SS_PARAMETER});
+  });
+  for_each_child(module, [&](const char* name, PyObject* child) {
+    add_aliases(child, prefix + "." + name, owner, slots, seen);
+  });
+}
+
 std::size_t outline_of(PyObject* root) {
   std::string text;
   any_in_tree(root, [&](PyObject* module) {
@@ -211,6 +223,10 @@ void Models::walk(PyObject* module, std::uint32_t parent, const std::string& mod
   for_each_buffer(module, add_slot);
 
   const auto walk_child = [&, path_size = path.size()](const char* name, PyObject* child) {
+    if (const auto met = entries_.find(child); met != entries_.end() && met->second.walk == walk_) {
+      std::unordered_set<PyObject*> seen{module};
+      return add_aliases(child, name, slot.owner, slots, seen);
+    }
     path.append(path_size == 0 ? "" : ".").append(name);
     walk(child, slot.owner, model, path, slots);
     path.resize(path_size);

@@ -27,10 +27,9 @@ void for_each_entry(PyObject* entries, const VisitNamed& visit) {
   const Ref pairs(tensors ? PyObject_CallMethod(tensors, "items", nullptr) : nullptr);
   for (Py_ssize_t i = 0; i < length(pairs.get()); ++i) {
     // The names must outlive the list. The tensors do, since torch keeps their Python objects.
-    static auto* const kept_names = new std::unordered_set<std::string>;
     PyObject* pair = element(pairs.get(), i);
     const char* name = text_of(element(pair, 0));
-    if (name != nullptr) visit(kept_names->emplace(name).first->c_str(), element(pair, 1));
+    if (name != nullptr) visit(kept_text(name), element(pair, 1));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "capture/python/native/objects.h"
 
 #include <cstring>
+#include <unordered_set>
 
 namespace stepscope::python {
 namespace {
@@ -41,6 +42,11 @@ const char* text_of(PyObject* string) {
   const char* text = PyUnicode_AsUTF8(string);
   if (text == nullptr) PyErr_Clear();
   return text;
+}
+
+const char* kept_text(const std::string& text) {
+  static auto* const kept = new std::unordered_set<std::string>;
+  return kept->insert(text).first->c_str();
 }
 
 const char* class_name(PyObject* object) {

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -61,8 +62,9 @@ PyObject* item(PyObject* dict, PyObject* key);
 PyObject* own_attribute(PyObject* object, const Name& name);  // From its __dict__.
 PyObject* element(PyObject* list_or_tuple, Py_ssize_t index);
 
-Py_ssize_t length(PyObject* list_or_tuple);  // 0 for anything else.
-const char* text_of(PyObject* string);       // Null for anything else.
+Py_ssize_t length(PyObject* list_or_tuple);      // 0 for anything else.
+const char* text_of(PyObject* string);           // Null for anything else.
+const char* kept_text(const std::string& text);  // A copy that is never freed.
 const char* class_name(PyObject* object);
 bool inherits_from(PyObject* object, std::string_view class_name);
 Ref local_variable(const Name& name);  // Of the Python function that is running.

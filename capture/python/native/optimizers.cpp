@@ -127,8 +127,14 @@ void Optimizers::send_state(std::uint32_t id, PyObject* optimizer) {
   for_each_item(own_attribute(optimizer, state), [&](PyObject* parameter, PyObject* entries) {
     for_each_item(entries, [&](PyObject* key, PyObject* value) {
       const char* name = text_of(key);
-      const ss_tensor* tensor = tensor_of(value);
-      if (name != nullptr && tensor != nullptr) ss_optimizer_state(id, parameter, name, tensor);
+      if (name == nullptr) return;
+      if (const ss_tensor* tensor = tensor_of(value)) ss_optimizer_state(id, parameter, name, tensor);
+      // L-BFGS keeps its history in lists.
+      for (Py_ssize_t i = 0; i < length(value); ++i) {
+        const ss_tensor* member = tensor_of(element(value, i));
+        if (member)
+          ss_optimizer_state(id, parameter, (name + ("[" + std::to_string(i) + "]")).c_str(), member);
+      }
     });
   });
 }

@@ -279,6 +279,7 @@ class LineageViewTest : public QObject {
         return inner == TensorId::None;
       });
     }
+    user.session.select_step(1);  // A view of a weight has the same ID in every step.
     user.type(QString::number(raw(inner)));
     QCOMPARE(user.focus().subject.tensor, inner);
     QCOMPARE(user.session.selection().step, 1);
