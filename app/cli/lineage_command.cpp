@@ -58,6 +58,7 @@ int lineage_command(const LineageArguments& arguments) {
                                    .downstream = arguments.downstream ? depth : 0,
                                    .max_nodes = std::numeric_limits<std::size_t>::max()});
     answer.life = tensor_life(process, *graph, *root);
+    answer.note = unread_gradient_text(*graph, *root);
   } else if (is_none_gradient(process, step, query)) {
     answer.note = absence_text(process, *graph, query);
   } else {

@@ -229,6 +229,50 @@ def test_a_sparse_gradient_reaches_its_own_parameter(cases):
     assert "SinBackward0" in updated and "CosBackward0" not in updated
 
 
+def test_each_version_has_its_own_nan_mark(cases):
+    def marks(lineage):
+        nodes = [
+            node for node in lineage.nodes.values() if node.get("tensor_id") == lineage.root["tensor_id"]
+        ]
+        return {node["version"]: node["non_finite"] for node in nodes}
+
+    assert marks(cases.marked("logarithm")) == {0: False, 1: True}
+    gradient = marks(cases.gradient("mended", "spoiled.weight"))
+    assert gradient[2] is False and gradient[1] == gradient[0]
+
+
+def test_a_gradient_summed_by_the_engine_is_allocated_before_it_is_produced(cases):
+    events = cases.gradient("training", "first.bias").json["life"]["events"]
+    assert [event["event"] for event in events[:3]] == ["allocated", "produced", "read"]
+    assert events[0]["time_us"] < events[1]["time_us"]
+
+
+def test_downstream_starts_at_the_tensor_that_a_parameter_had_first(cases):
+    first, last = (cases.tensor("assigned", "replaced.bias", *flag) for flag in (["--downstream"], []))
+    assert first.root["tensor_id"] != last.root["tensor_id"]
+    assert last.root["tensor_id"] in {node.get("tensor_id") for node in first.nodes.values()}
+
+
+def test_a_gradient_without_a_reader_says_so(cases):
+    unread = cases.gradient("tied_weights", "encode.bias", "--downstream")
+    assert len(unread.nodes) == 1 and "no operator read this gradient" in unread.json["note"]
+    options = ("--tensor", unread.root["tensor_id"], "--step", cases.steps["tied_weights"], "--downstream")
+    assert unread.json["note"] in cases.command(*options).stdout
+    assert cases.gradient("training", "first.weight", "--downstream").json["note"] is None
+    assert cases.tensor("training", "first.weight").json["note"] is None
+
+
+def test_an_optimizer_in_a_hook_is_shown_as_its_operators(cases):
+    update = cases.tensor("hooked", "eager.bias")
+    assert update.actors("written")[-1] == "aten::addcdiv_"
+    assert {ACCUMULATE, "AddmmBackward0", "aten::lerp_"} <= update.operators
+    assert cases.gradient("hooked", "eager.bias").actors("written", "read")[:3] == [
+        ACCUMULATE,
+        ACCUMULATE,
+        "aten::lerp_",
+    ]
+
+
 def test_a_life_spans_steps(cases):
     survivor = cases.marked("survivor")
     assert [

@@ -14,8 +14,8 @@ struct LineageAnswer {
   const Process& process;
   const LineageGraph& graph;
   bool downstream = false;
-  Neighbourhood around;  // Empty for a gradient that is None,
-  std::string note;      // which this then says.
+  Neighbourhood around;  // Empty for a gradient that is None.
+  std::string note;      // Says so, or that nothing read the gradient.
   TensorLife life;
 };
 

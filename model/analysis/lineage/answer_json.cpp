@@ -30,6 +30,8 @@ void add_tensor(const Catalog& catalog, const LineageNode& node, Json& json) {
   json["state"] = text_json(catalog.text(node.state_name));
   json["tensor_id"] = id_json(node.use.tensor);
   json["version"] = node.version;
+  const bool non_finite = (node.use.flags & TensorUse::kNonFinite) != 0;
+  json["non_finite"] = non_finite || (node.use.flags & TensorUse::kScanned) != 0 ? Json(non_finite) : Json();
   json["spec"] = catalog.spec_text(node.use.spec);
   json["storage_id"] = id_json(node.use.storage);
   json["offset"] = node.use.offset;

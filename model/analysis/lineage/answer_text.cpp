@@ -152,6 +152,7 @@ std::string lineage_text(const LineageAnswer& answer) {
   if (answer.around.nodes.empty()) return printable(answer.note) + '\n';
   const TensorLife& life = answer.life;
   std::string text = Tree(answer).text();
+  if (!answer.note.empty()) text += "\nNote: " + printable(answer.note) + ".\n";
   text += fmt::format("\nLife, with the uses in step {}\n", answer.graph.step());
   if (!life.allocation_note.empty()) text += fmt::format("  {:<12} {}\n", "allocated", life.allocation_note);
   for (const LifeEvent& event : life.events) text += event_line(answer.process, event);

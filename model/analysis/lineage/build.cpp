@@ -63,6 +63,10 @@ class Builder {
     std::uint32_t member;
     bool shown;  // Gets its new version even if nothing reads it.
   };
+  struct WrittenResult {
+    std::int64_t end_ns;
+    const TensorUse* use;
+  };
   struct AddedCall {
     NodeIndex node;
     std::size_t first_edge;
@@ -83,6 +87,7 @@ class Builder {
   TrackedTensor& make_storageless(const TensorUse& use);
   void read_as_forward_did(const SpanRef& forward);
   void apply_writes();
+  void apply_scans();
   void add_gradient(const TensorUse& use, ParameterId parameter);
 
   const Process& process_;
@@ -102,6 +107,7 @@ class Builder {
   NodeIndex operator_ = kNoNode;
   bool has_schema_ = false;
   std::vector<PendingWrite> pending_;
+  std::vector<WrittenResult> written_results_;
 };
 
 const OperatorSchema& Builder::schema_of(const Span& span) {
@@ -236,6 +242,7 @@ void Builder::add_outputs(const SpanView& view, const OperatorSchema& schema) {
   for (const TensorUse& use : view.outputs) {
     const std::uint32_t member = members.next(use) * static_cast<std::uint32_t>(shown);
     if (use.spec == SpecId::None) continue;
+    if (schema.writes_result(use)) written_results_.push_back({view.span.end_ns, &use});
     TrackedTensor* tensor = nullptr;
     if (use.storage == StorageId::None) {
       tensor = &make_storageless(use);
@@ -277,6 +284,19 @@ void Builder::apply_writes() {
   pending_.clear();
 }
 
+// A version holds what the last operator of the call to write it has left there.
+void Builder::apply_scans() {
+  std::ranges::sort(written_results_, {}, &WrittenResult::end_ns);
+  for (const WrittenResult& result : written_results_) {
+    const TrackedTensor* tensor = versions_.find(result.use->tensor);
+    if (tensor == nullptr || tensor->node == kNoNode) continue;
+    const LineageNode& node = draft_.nodes[tensor->node];
+    if (node.version > 0 && node.span == draft_.nodes[operator_].span)
+      versions_.set_scan(*tensor, *result.use);
+  }
+  written_results_.clear();
+}
+
 void Builder::add_gradient(const TensorUse& use, ParameterId parameter) {
   if (use.storage == StorageId::None) {
     const NodeIndex node = versions_.current(make_storageless(use));
@@ -295,7 +315,11 @@ void Builder::add_gradient(const TensorUse& use, ParameterId parameter) {
   TrackedTensor& tensor = track(use);
   const bool made_here = draft_.nodes[versions_.current(tensor)].span == draft_.nodes[operator_].span;
   // Taking a tensor over as .grad writes nothing, but without a version the node would be passed by.
-  if (!made_here && tensor.local_to == operator_) versions_.add_version(tensor, operator_, 0);
+  if (!made_here && tensor.local_to == operator_) {
+    const TensorUse taken = draft_.nodes[tensor.node].use;
+    versions_.add_version(tensor, operator_, 0);
+    versions_.set_scan(tensor, taken);
+  }
   roles_.add_gradient(use.tensor, parameter);
 }
 
@@ -322,6 +346,7 @@ void Builder::add_call(const Call& call) {
   }
   if (name == "CompiledFunctionBackward") read_as_forward_did(span.forward);
   apply_writes();
+  apply_scans();
   if (accumulates && !call.shown->outputs.empty()) add_gradient(call.shown->outputs.front(), span.parameter);
 }
 

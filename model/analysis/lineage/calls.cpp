@@ -18,6 +18,19 @@ Spans first_tree(Spans spans) {
   return {spans.begin(), after};
 }
 
+bool is_optimizer_step(const Catalog& catalog, const Span& span) {
+  return span.kind == SpanKind::Range && catalog.text(span.name).starts_with("Optimizer.step#");
+}
+
+// AccumulateGrad has done its own work by the time that it runs a hook which steps an optimizer.
+Spans own_part(const Catalog& catalog, Spans tree) {
+  const Span& root = tree.front()->span;
+  if (root.kind != SpanKind::BackwardNode || catalog.text(root.name) != kAccumulateGradName) return tree;
+  return {tree.begin(), std::ranges::find_if(tree, [&](const SpanView* view) {
+            return is_optimizer_step(catalog, view->span);
+          })};
+}
+
 bool is_call(const Catalog& catalog, Spans tree) {
   const Span& root = tree.front()->span;
   if (root.kind == SpanKind::Range) return false;
@@ -27,7 +40,7 @@ bool is_call(const Catalog& catalog, Spans tree) {
     return false;
   }
   return std::ranges::none_of(tree.subspan(1), [&](const SpanView* view) {
-    return view->span.kind == SpanKind::BackwardWrapper ||
+    return view->span.kind == SpanKind::BackwardWrapper || is_optimizer_step(catalog, view->span) ||
            catalog.text(view->span.name).starts_with("c10d::");
   });
 }
@@ -83,7 +96,7 @@ CallList::CallList(const Process& process, TimeRange range, const std::stop_toke
 
 void CallList::add_calls(const Catalog& catalog, Spans thread) {
   while (!thread.empty()) {
-    const Spans tree = first_tree(thread);
+    const Spans tree = own_part(catalog, first_tree(thread));
     const bool whole = is_call(catalog, tree);
     if (whole) calls_.push_back({shown_span(tree), tree});
     thread = thread.subspan(whole ? tree.size() : 1);

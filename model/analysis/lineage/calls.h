@@ -13,8 +13,9 @@
 
 namespace stepscope {
 
-// An outermost operator, or a backward node with what else its wrapper did. A span with a backward pass or a
-// collective inside it is no call, since data flows both in and out of those: its parts are calls instead.
+// An outermost operator, or a backward node with what else its wrapper did. A span with a backward pass, a
+// collective or an optimizer's step inside it is no call, since data flows both in and out of those: its
+// parts are calls instead.
 struct Call {
   const SpanView* shown = nullptr;
   std::span<const SpanView* const> spans;  // All of it, each span before those inside it.

@@ -19,8 +19,19 @@ constexpr std::int64_t kLongestSliceNs = 1'000'000'000;
 
 class AllocationSearch {
  public:
-  AllocationSearch(const Process& process, AllocationId id, std::stop_token stop)
-      : process_(process), id_(id), stop_(std::move(stop)) {}
+  AllocationSearch(const Process& process, AllocationId id, std::stop_token stop, LifeMemo& memo)
+      : process_(process), id_(id), stop_(std::move(stop)), memo_(memo) {
+    const std::size_t chunk_count = process.allocations.chunk_count();
+    if (memo.stream != process.stream || memo.structure != process.catalog.structure ||
+        memo.allocation != id || memo.chunk_count > chunk_count) {
+      memo = {process.stream, process.catalog.structure, id, chunk_count};
+    }
+    const std::int64_t changed_ns =
+        process.allocations.earliest_from(std::exchange(memo.chunk_count, chunk_count));
+    for (LifeMemo::Search& search : std::views::values(memo.searches)) {
+      search.resume_ns = std::min(search.resume_ns, changed_ns);
+    }
+  }
 
   std::optional<AllocationEvent> allocated_before(std::int64_t time_ns) const {
     const auto windows = process_.history.detail_within({process_.time.begin_ns, time_ns});
@@ -48,7 +59,18 @@ class AllocationSearch {
     return find(window, AllocationKind::LiveAtDetailStart, /*from_end=*/false).has_value();
   }
 
-  std::optional<AllocationEvent> find(TimeRange rest, AllocationKind kind, bool from_end) const {
+  std::optional<AllocationEvent> find(TimeRange range, AllocationKind kind, bool from_end) const {
+    LifeMemo::Search& search =
+        memo_.searches.try_emplace({kind, range.begin_ns}, LifeMemo::Search{.resume_ns = range.begin_ns})
+            .first->second;
+    if (!search.found && search.resume_ns <= range.end_ns) {
+      search.found = scan({std::max(range.begin_ns, search.resume_ns), range.end_ns}, kind, from_end);
+      if (!stop_.stop_requested()) search.resume_ns = range.end_ns + 1;
+    }
+    return search.found && search.found->time_ns <= range.end_ns ? search.found : std::nullopt;
+  }
+
+  std::optional<AllocationEvent> scan(TimeRange rest, AllocationKind kind, bool from_end) const {
     for (std::int64_t slice_ns = kFirstSliceNs; rest.duration_ns() >= 0 && !stop_.stop_requested();) {
       const TimeRange slice =
           intersection(rest, from_end ? TimeRange{rest.end_ns - slice_ns, rest.end_ns}
@@ -66,12 +88,16 @@ class AllocationSearch {
   const Process& process_;
   AllocationId id_;
   std::stop_token stop_;
+  LifeMemo& memo_;
 };
+
+std::vector<Span> operators_around(const Process& process, const AllocationEvent& event) {
+  return operators_at(process, ThreadId(raw(event.span) >> kThreadShift), event.time_ns);
+}
 
 LifeEvent memory_event(const Process& process, LifeEventKind kind, const AllocationEvent& event) {
   LifeEvent result{.kind = kind, .time_ns = event.time_ns, .step = process.history.step_at(event.time_ns)};
-  const std::vector<Span> open =
-      operators_at(process, ThreadId(raw(event.span) >> kThreadShift), event.time_ns);
+  const std::vector<Span> open = operators_around(process, event);
   if (open.empty()) return result;
   const auto node = std::ranges::find(open.rbegin(), open.rend(), SpanKind::BackwardNode, &Span::kind);
   const Span& span = node == open.rend() ? open.front() : *node;
@@ -81,14 +107,43 @@ LifeEvent memory_event(const Process& process, LifeEventKind kind, const Allocat
   return result;
 }
 
+// The engine sums a node's result to the shape of a broadcast input after the node has ended. Such a result
+// is there only when that operator ends.
+void add_allocation(const Process& process, const AllocationEvent& allocation, TensorLife& life) {
+  const LifeEvent allocated = memory_event(process, LifeEventKind::Allocated, allocation);
+  const std::vector<Span> open = operators_around(process, allocation);
+  const auto maker = std::ranges::find_if(open, [&](const Span& span) {
+    return span.begin_ns > allocated.span.begin_ns && span.end_ns >= allocation.time_ns;
+  });
+  for (LifeEvent& event : life.events) {
+    if (event.span != allocated.span || event.kind == LifeEventKind::Read ||
+        event.time_ns > allocation.time_ns)
+      continue;
+    event.time_ns = maker != open.end() ? maker->end_ns : allocation.time_ns;
+  }
+  life.events.insert(life.events.begin(), allocated);
+}
+
+// What an operator makes is there when it ends, and so after what it reads and allocates; or sooner, if one
+// of its hooks reads it.
+std::int64_t made_ns(const Process& process, const LineageGraph& graph, NodeIndex version,
+                     const SpanRef& maker) {
+  const auto view = process.find_span(maker);
+  std::int64_t time_ns = view ? view->span.end_ns : maker.begin_ns;
+  for (const LineageEdge& edge : graph.edges_out_of(version)) {
+    if (edge.kind == EdgeKind::Read) time_ns = std::min(time_ns, graph.node(edge.to).span.begin_ns);
+  }
+  return time_ns;
+}
+
 void add_uses(const Process& process, const LineageGraph& graph, NodeIndex version, TensorLife& life) {
   const auto add = [&](LifeEventKind kind, NodeIndex by) {
     const LineageNode& actor = graph.node(by);
     if (actor.is_tensor()) return;
-    // What an operator makes is there when it ends, and so after what it reads and allocates.
-    const auto view = kind == LifeEventKind::Read ? std::nullopt : process.find_span(actor.span);
-    life.events.push_back({kind, view ? view->span.end_ns : actor.span.begin_ns, graph.step(), actor.span,
-                           actor.name, actor.module, graph.node(version).version});
+    const std::int64_t time_ns =
+        kind == LifeEventKind::Read ? actor.span.begin_ns : made_ns(process, graph, version, actor.span);
+    life.events.push_back(
+        {kind, time_ns, graph.step(), actor.span, actor.name, actor.module, graph.node(version).version});
   };
   for (const LineageEdge& edge : graph.edges_into(version)) {
     add(edge.kind == EdgeKind::Produce ? LifeEventKind::Produced
@@ -104,17 +159,17 @@ std::string moment_text(const History& history, std::int64_t time_ns) {
   return step ? fmt::format("in step {}", *step) : "after the last finished step";
 }
 
-void add_memory(const Process& process, TimeRange step, AllocationId allocation, const std::stop_token& stop,
-                TensorLife& life) {
-  const AllocationSearch search(process, allocation, stop);
+void add_memory(const Process& process, TimeRange step, const AllocationSearch& search, TensorLife& life) {
   if (const auto event = search.allocated_before(step.end_ns)) {
-    life.events.push_back(memory_event(process, LifeEventKind::Allocated, *event));
+    add_allocation(process, *event, life);
   } else {
     life.allocation_note = "not seen: earlier, while operators were not recorded";
   }
   std::int64_t last_alive_ns = step.begin_ns;
   bool vanished = false;
   if (const auto event = search.freed_after(step.begin_ns, last_alive_ns, vanished)) {
+    // An operator's scratch is gone before the operator ends.
+    for (LifeEvent& earlier : life.events) earlier.time_ns = std::min(earlier.time_ns, event->time_ns);
     life.events.push_back(memory_event(process, LifeEventKind::Freed, *event));
   } else if (process.missing_detail || !process.history.drops.empty()) {
     life.free_note = "not seen, but some records are missing";
@@ -128,7 +183,7 @@ void add_memory(const Process& process, TimeRange step, AllocationId allocation,
 }  // namespace
 
 TensorLife tensor_life(const Process& process, const LineageGraph& graph, NodeIndex node,
-                       const std::stop_token& stop) {
+                       const std::stop_token& stop, LifeMemo* memo) {
   TensorLife life;
   const TensorUse& use = graph.node(node).use;
   if (!graph.node(node).is_tensor() || graph.step() >= std::ssize(process.history.steps)) return life;
@@ -137,7 +192,9 @@ TensorLife tensor_life(const Process& process, const LineageGraph& graph, NodeIn
     add_uses(process, graph, version, life);
   }
   if (use.allocation != AllocationId::None) {
-    add_memory(process, process.history.steps[graph.step()].time, use.allocation, stop, life);
+    LifeMemo fresh;
+    const AllocationSearch search(process, use.allocation, stop, memo != nullptr ? *memo : fresh);
+    add_memory(process, process.history.steps[graph.step()].time, search, life);
   } else {
     life.allocation_note = use.storage == StorageId::None
                                ? "not seen: it has no storage of its own"

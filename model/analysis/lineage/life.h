@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/analysis/lineage/graph.h"
@@ -38,10 +41,24 @@ struct TensorLife {
   std::string free_note;
 };
 
+// How far the events have been searched for one allocation, so that a growing run is not read again.
+struct LifeMemo {
+  struct Search {
+    std::optional<AllocationEvent> found;
+    std::int64_t resume_ns = 0;  // It is not before this.
+  };
+
+  StreamId stream{};
+  std::shared_ptr<const void> structure;  // Tells one reading of a run from another.
+  AllocationId allocation{};
+  std::size_t chunk_count = 0;
+  std::map<std::pair<AllocationKind, std::int64_t>, Search> searches;  // By where they began.
+};
+
 // Of the tensor that `node` is a version of, with the reads and writes of the graph's step. May read every
-// allocation event: keep it off the GUI thread.
+// allocation event that `memo` has not seen: keep it off the GUI thread.
 TensorLife tensor_life(const Process& process, const LineageGraph& graph, NodeIndex node,
-                       const std::stop_token& stop = {});
+                       const std::stop_token& stop = {}, LifeMemo* memo = nullptr);
 
 std::string_view life_event_name(LifeEventKind kind);  // "allocated"
 

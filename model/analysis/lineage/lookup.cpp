@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/format/error.h"
+#include "model/format/names.h"
 
 namespace stepscope {
 namespace {
@@ -203,7 +204,29 @@ std::optional<NodeIndex> find_node(const LineageGraph& graph, const TensorQuery&
   }
   if (found.empty()) return std::nullopt;
   const bool is_gradient = query.parameter != ParameterId::None && query.role == BindingRole::Gradient;
-  return is_gradient ? gradient_as_used(graph, found) : found.back();
+  if (is_gradient) return gradient_as_used(graph, found);
+  // After `.data =`, a path has stood for several tensors, each with its v0. The step began with the first.
+  return query.version == 0U ? found.front() : found.back();
+}
+
+std::string unread_gradient_text(const LineageGraph& graph, NodeIndex node) {
+  const LineageNode& tensor = graph.node(node);
+  std::vector<NodeIndex> versions = graph.versions_of(tensor.use.tensor);
+  if (versions.empty()) versions.push_back(node);
+  bool is_gradient = tensor.parameter != ParameterId::None && tensor.role == BindingRole::Gradient;
+  for (const NodeIndex version : std::views::reverse(versions)) {
+    const auto leads_on = [](const LineageEdge& edge) { return edge.kind != EdgeKind::Keep; };
+    if (std::ranges::any_of(graph.edges_out_of(version), leads_on)) return "";
+    if (graph.catalog().text(graph.node(version).name) == kAccumulateGradName) {
+      is_gradient = true;
+      break;
+    }
+  }
+  if (!is_gradient) return "";
+  return fmt::format(
+      "no operator read this gradient in {}step {}; an update that comes after the step's end is in the next "
+      "step, so look there, or call stepscope.step() after the update",
+      graph.complete() ? "" : "the recorded part of ", graph.step());
 }
 
 std::string absence_text(const Process& process, const LineageGraph& graph, const TensorQuery& query) {

@@ -39,4 +39,7 @@ bool is_none_gradient(const Process& process, std::int64_t step, const TensorQue
 std::optional<std::int64_t> step_with_tensor(const Process& process, TensorId tensor, std::int64_t near_step,
                                              const std::stop_token& stop = {});
 
+// Why nothing follows from a gradient that no operator read in its step. Empty for any other tensor.
+std::string unread_gradient_text(const LineageGraph& graph, NodeIndex node);
+
 }  // namespace stepscope

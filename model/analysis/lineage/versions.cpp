@@ -6,6 +6,7 @@ namespace stepscope {
 namespace {
 
 constexpr std::size_t kWritesPerBlock = 128;
+constexpr std::uint8_t kScanFlags = TensorUse::kScanned | TensorUse::kNonFinite;
 
 }  // namespace
 
@@ -62,7 +63,13 @@ void Versions::add_version(TrackedTensor& tensor, NodeIndex writer, std::uint32_
   const std::uint32_t version = draft_.nodes[tensor.node].version + 1;
   tensor.node = add_node(*tensor.use, writer);
   draft_.nodes.back().version = version;
+  set_scan(tensor, {});
   draft_.edges.push_back({writer, tensor.node, EdgeKind::Write, member});
+}
+
+void Versions::set_scan(const TrackedTensor& tensor, const TensorUse& use) {
+  std::uint8_t& flags = draft_.nodes[tensor.node].use.flags;
+  flags = (flags & ~kScanFlags) | (use.flags & kScanFlags);
 }
 
 void Versions::catch_up(TrackedTensor& tensor) {

@@ -71,6 +71,8 @@ class Versions {
 
   NodeIndex current(TrackedTensor& tensor);
   void add_version(TrackedTensor& tensor, NodeIndex writer, std::uint32_t member);
+  // Gives the tensor's latest version what the NaN scan found in `use`. A new version starts as not scanned.
+  void set_scan(const TrackedTensor& tensor, const TensorUse& use);
   void record_write(const TrackedTensor& tensor, NodeIndex writer, std::uint32_t member);
   void update_bases();  // Lets each storage's base learn of all writes.
 

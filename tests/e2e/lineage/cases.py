@@ -195,6 +195,33 @@ def sparse():
     optimizer.step()
 
 
+reassigned = model_of(replaced=nn.Linear(4, 2))  # A step early, so that v0 is its value.
+
+
+@case
+def mended():
+    model = model_of(spoiled=nn.Linear(4, 2, bias=False))
+    (model(torch.randn(3, 4)) * torch.inf).sum().backward()
+    model.spoiled.weight.grad.nan_to_num_(0, 0, 0)
+    mark(logarithm=torch.full((3,), -1.0).log_())
+
+
+@case
+def assigned():
+    learn(reassigned)
+    for parameter in reassigned.parameters():
+        parameter.data = parameter.data - parameter.grad
+    learn(reassigned)
+
+
+@case
+def hooked():
+    model = model_of(eager=nn.Linear(4, 2))
+    optimizer = torch.optim.Adam([model.eager.bias])
+    model.eager.bias.register_post_accumulate_grad_hook(lambda _: optimizer.step())
+    learn(model)
+
+
 @case
 def born():
     kept.append(torch.linspace(0, 1, 7))

@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "model/analysis/lineage/life.h"
 #include "model/analysis/lineage/lookup.h"
 #include "model/analysis/lineage/neighbourhood.h"
 #include "model/analysis/lineage/region.h"
@@ -192,6 +193,27 @@ TEST_F(Lineage, ResolvesWhatAUserTypes) {
   const TensorQuery unused = parse_tensor_query(process, "unused.weight.grad");
   EXPECT_FALSE(find_node(*graph, unused));
   EXPECT_TRUE(absence_text(process, *graph, unused).starts_with("unused.weight.grad is None"));
+}
+
+TEST_F(Lineage, AMemoMissesNoEventHoweverLateItComes) {
+  const NodeIndex weight = node("embed.weight");
+  const auto is_freed = [&](const Process& run, LifeMemo& memo, const std::stop_token& stop = {}) {
+    return std::ranges::count(tensor_life(run, *graph, weight, stop, &memo).events, LifeEventKind::Freed,
+                              &LifeEvent::kind) == 1;
+  };
+  Process later = process;
+  later.allocations.insert({{.time_ns = process.history.steps[3].time.begin_ns,
+                             .id = graph->node(weight).use.allocation,
+                             .kind = AllocationKind::Freed}});
+  std::stop_source stop;
+  stop.request_stop();
+  LifeMemo memo;
+  EXPECT_FALSE(is_freed(process, memo));
+  EXPECT_FALSE(memo.searches.empty());
+  EXPECT_FALSE(is_freed(later, memo, stop.get_token()));
+  EXPECT_TRUE(is_freed(later, memo));
+  EXPECT_TRUE(is_freed(later, memo, stop.get_token()));  // Without a search.
+  EXPECT_FALSE(is_freed(process, memo));
 }
 
 TEST_F(Lineage, FindsTheNearestStepWithATensor) {
