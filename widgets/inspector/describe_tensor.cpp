@@ -1,5 +1,6 @@
 // The sections on a tensor and its life.
 #include <algorithm>
+#include <mutex>
 
 #include "model/analysis/lineage/life.h"
 #include "widgets/inspector/sheet.h"
@@ -57,7 +58,17 @@ Section life_section(const ViewState& state, std::int64_t step, const TensorLife
   return section;
 }
 
-std::vector<SpanView> spans_using(const Process& process, TimeRange time, TensorId tensor) {
+// A live run asks again at each refresh, and a parameter's free is nowhere in all its events.
+TensorLife remembered_life(const Process& process, const LineageGraph& graph, NodeIndex node,
+                           const std::stop_token& stop) {
+  static std::mutex mutex;
+  static LifeMemo memo;
+  const std::scoped_lock lock(mutex);
+  return tensor_life(process, graph, node, stop, &memo);
+}
+
+std::vector<SpanView> spans_using(const Process& process, TimeRange time, TensorId tensor,
+                                  const std::stop_token& stop) {
   const auto has_it = [&](std::span<const TensorUse> uses) {
     return std::ranges::find(uses, tensor, &TensorUse::tensor) != uses.end();
   };
@@ -65,7 +76,7 @@ std::vector<SpanView> spans_using(const Process& process, TimeRange time, Tensor
   for (const auto& [key, lane] : process.lanes) {
     lane.for_each(time, [&](const SpanView& view) {
       if (has_it(view.inputs) || has_it(view.outputs)) spans.push_back(view);
-      return true;
+      return !stop.stop_requested();
     });
   }
   std::ranges::stable_sort(spans, {}, [](const SpanView& view) { return view.span.begin_ns; });
@@ -73,10 +84,12 @@ std::vector<SpanView> spans_using(const Process& process, TimeRange time, Tensor
 }
 
 // For a tensor that no graph has, as in a run without steps.
-void add_uses(const ViewState& state, std::optional<std::int64_t> step, Section& section) {
+void add_uses(const ViewState& state, std::optional<std::int64_t> step, const std::stop_token& stop,
+              Section& section) {
   const Process& process = *state.process;
   const TensorId tensor = state.selection.tensor;
-  const auto spans = spans_using(process, step ? process.history.steps[*step].time : process.time, tensor);
+  const auto spans =
+      spans_using(process, step ? process.history.steps[*step].time : process.time, tensor, stop);
   std::vector<Fact> uses;
   for (const SpanView& view : std::span(spans).first(std::min(spans.size(), kListLimit))) {
     const bool output = std::ranges::find(view.outputs, tensor, &TensorUse::tensor) != view.outputs.end();
@@ -131,10 +144,11 @@ void describe_tensor(const ViewState& state, const std::stop_token& stop, Sheet&
                         : tensor_text(process.catalog, tensor, graph->node(*node).use.spec);
     add_storage(state, graph->node(*node).use, graph->step(), section);
   } else {
-    add_uses(state, graph ? graph->step() : near, section);
+    add_uses(state, graph ? graph->step() : near, stop, section);
   }
   sheet.push_back(std::move(section));
-  if (node) sheet.push_back(life_section(state, graph->step(), tensor_life(process, *graph, *node, stop)));
+  if (node)
+    sheet.push_back(life_section(state, graph->step(), remembered_life(process, *graph, *node, stop)));
 }
 
 }  // namespace stepscope

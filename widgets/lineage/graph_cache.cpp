@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 
 namespace stepscope {
 namespace {
@@ -9,12 +10,21 @@ namespace {
 std::mutex cache_mutex;  // Held while building, so that two views that ask at once do the work once.
 LineageGraphPtr kept_graph;
 TimeRange kept_time;  // Steps are numbered anew when step() takes over.
+std::uint64_t kept_detail_count = 0;
 
-// The structure's address tells one reading of a run from another.
+std::uint64_t detail_count(const Process& process) {
+  std::uint64_t count = process.allocations.chunk_count();
+  for (const Lane& lane : std::views::values(process.lanes)) count += lane.span_count();
+  return count;
+}
+
+// The structure's address tells one reading of a run from another. What a step lacks may yet come, so an
+// incomplete graph serves only until more detail arrives.
 bool is_kept(const Process& process, std::int64_t step) {
   return kept_graph && kept_graph->stream() == process.stream && kept_graph->step() == step &&
          kept_graph->catalog().structure == process.catalog.structure &&
-         kept_time == process.history.steps[step].time;
+         kept_time == process.history.steps[step].time &&
+         (kept_graph->complete() || kept_detail_count == detail_count(process));
 }
 
 }  // namespace
@@ -30,6 +40,7 @@ LineageGraphPtr cached_lineage(const Process& process, std::int64_t step, const 
   LineageGraphPtr graph = build_lineage(process, step, stop);
   if (graph && !is_still_arriving(process, step)) {
     kept_graph = graph;
+    kept_detail_count = detail_count(process);
     kept_time = process.history.steps[step].time;
   }
   return graph;

@@ -6,9 +6,31 @@
 #include "model/export/output_file.h"
 #include "model/format/error.h"
 #include "widgets/lineage/picture_painting.h"
+#include "widgets/shared/background_job.h"
 
 namespace stepscope {
 namespace {
+
+// Returns why it failed, or nothing. A large PNG takes seconds: keep it off the GUI thread.
+QString write_picture(const Picture& picture, const QString& title, const QString& path,
+                      Overwrite overwrite) {
+  const QByteArray bytes = path.endsWith(".png", Qt::CaseInsensitive) ? picture_as_png(picture, title)
+                                                                      : picture_as_svg(picture, title);
+  try {
+    OutputFile file(QFile::encodeName(path).toStdString(), overwrite);
+    file.write({bytes.constData(), static_cast<std::size_t>(bytes.size())});
+    file.commit();
+    return {};
+  } catch (const Error& error) {
+    return display_text(error.what());
+  }
+}
+
+// One for each file, so that no save replaces another, and closing the window waits for them.
+struct JobOwner : QObject {
+  using QObject::QObject;
+  BackgroundJob job;
+};
 
 struct Saving {
   QWidget* parent = nullptr;
@@ -17,16 +39,15 @@ struct Saving {
   std::function<void(const QString& error)> report;
 
   void write(const QString& path, Overwrite overwrite) const {
-    const QByteArray bytes = path.endsWith(".png", Qt::CaseInsensitive) ? picture_as_png(*picture, title)
-                                                                        : picture_as_svg(*picture, title);
-    try {
-      OutputFile file(QFile::encodeName(path).toStdString(), overwrite);
-      file.write({bytes.constData(), static_cast<std::size_t>(bytes.size())});
-      file.commit();
-      report({});
-    } catch (const Error& error) {
-      report(display_text(error.what()));
-    }
+    auto* owner = new JobOwner(parent);
+    owner->job.start(
+        [picture = picture, title = title, path, overwrite](const std::stop_token& /*stop*/) {
+          return write_picture(*picture, title, path, overwrite);
+        },
+        [owner, report = report](const QString& error) {
+          report(error);
+          owner->deleteLater();
+        });
   }
 
   void save_as(const QString& path) const {

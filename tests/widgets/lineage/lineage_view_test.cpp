@@ -1,6 +1,7 @@
 // The lineage view and the inspector's life of a tensor, on a real capture.
 #include "widgets/lineage/lineage_view.h"
 
+#include <QClipboard>
 #include <QCompleter>
 #include <QFileDialog>
 #include <QLabel>
@@ -19,6 +20,7 @@
 #include "model/sources/source.h"
 #include "tests/widgets/shared/chart_driver.h"
 #include "widgets/inspector/inspector.h"
+#include "widgets/lineage/graph_cache.h"
 #include "widgets/lineage/graph_canvas.h"
 
 namespace stepscope {
@@ -71,6 +73,7 @@ struct User {
     line->setText(path);
     QTest::keyClick(line, Qt::Key_Return);
     QCoreApplication::processEvents();
+    finish_jobs();
   }
 
   Session session;
@@ -311,6 +314,17 @@ class LineageViewTest : public QObject {
     QVERIFY(!user.canvas.picture());
   }
 
+  void an_incomplete_graph_is_not_kept_once_the_rest_has_come() {
+    const Process& whole = *run_->processes.front();
+    Process part = whole;
+    part.lanes.clear();
+    part.missing_detail =
+        std::make_shared<MissingDetail>(MissingDetail{.availability = Availability::Dropped});
+    forget_cached_lineage();
+    QVERIFY(!cached_lineage(part, 1, {})->complete());
+    QVERIFY(cached_lineage(whole, 1, {})->complete());
+  }
+
   void saving_keeps_names_as_text_and_asks_before_replacing() {
     const User user(run_);
     const QString svg = folder_.filePath("graph.svg");
@@ -329,6 +343,7 @@ class LineageViewTest : public QObject {
       QCOMPARE(contents_of(png), contents_of(svg));
       user.save(png);
       user.view.findChildren<QMessageBox*>().back()->button(answer)->click();
+      finish_jobs();
     }
     QVERIFY(QImage(png).width() > user.picture().bounds.width());
     user.save(folder_.filePath("graph.pdf"));
@@ -346,6 +361,11 @@ class LineageViewTest : public QObject {
                              "Read aten::_foreach_lerp_", "Freed at "}) {
       QVERIFY2(words.contains(fact), qPrintable(fact + (" in " + words)));
     }
+    inspector.selectAll();
+    inspector.copy();
+    inspector.moveCursor(QTextCursor::Start);
+    const QString copied = QGuiApplication::clipboard()->text();
+    QVERIFY(copied.contains("aten::_foreach_lerp_") && !copied.contains(QChar(0x200B)));
     const TensorId gradient = user.session.selection().tensor;
     const auto click_link = [&](const QString& text) {
       QTextCursor cursor = inspector.document()->find(text);
