@@ -148,6 +148,8 @@ class MemoryReport {
     return {{"step", or_null(growth.step)},
             {"groups", std::move(groups)},
             {"untraced_bytes", growth.untraced_bytes},
+            {"untraced_bytes_per_step", growth.untraced_bytes_per_step},
+            {"later_peak_bytes", or_null(growth.later_peak_bytes)},
             {"live_bytes_per_step", or_null(growth.live_bytes_per_step)}};
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numeric>
 
 #include "model/analysis/inventory.h"
@@ -250,14 +251,24 @@ class ProcessText {
 
   std::string growth() const {
     Table table("Tensors that pile up", {"bytes", "a step", "count", "made by"});
-    for (const GrowthGroup& group : find_growth(process_, *memory_).groups) {
+    const MemoryGrowth growth = find_growth(process_, *memory_);
+    if (growth.untraced_bytes_per_step > 0) {
+      table.add(std::numeric_limits<double>::max(),
+                {bytes_text(growth.untraced_bytes),
+                 bytes_text(static_cast<std::uint64_t>(growth.untraced_bytes_per_step)),
+                 count_text(growth.untraced_count), "unknown: made in light steps"});
+    }
+    for (const GrowthGroup& group : growth.groups) {
       std::string text = site_text(group.example.maker);
       if (group.example.holder) text += ", probably saved for backward by " + site_text(group.example.holder);
       table.add(static_cast<double>(group.bytes),
                 {bytes_text(group.bytes), bytes_text(static_cast<std::uint64_t>(group.bytes_per_step)),
                  count_text(group.count), text});
     }
-    return table.text();
+    if (!growth.later_peak_bytes) return table.text();
+    return table.text() +
+           fmt::format("\nMemory rose to {} after the last step, where growth is not traced.\n",
+                       bytes_text(*growth.later_peak_bytes));
   }
 
   std::string gradients() const {

@@ -73,8 +73,9 @@ WORKLOADS = f"""
 """
 
 SMALL_CASES = """
-    import collections, threading
+    import collections, itertools, threading
     import torch.distributed as dist
+    from torch.utils.checkpoint import checkpoint
 
     def network():
         return nn.Sequential(nn.Linear(16, 32), nn.Tanh(), nn.Linear(32, 4))
@@ -163,6 +164,86 @@ SMALL_CASES = """
     @case
     def recent_losses():
         return fit(network(), steps=20, after=collections.deque(maxlen=6).append)
+
+    def keeping(name, steps, keep):
+        def function():
+            kept, numbers = [], itertools.count()
+            return fit(network(), steps=steps, after=lambda loss: keep(kept, next(numbers), loss))
+        case(function, name)
+
+    def stopped(kept, step, loss):
+        if step < 5:
+            kept.append(torch.ones(1000))
+
+    def emptied(kept, step, loss):
+        if step % 10 == 0:
+            kept.clear()
+        kept.append(torch.ones(1000))
+
+    def periodic(kept, step, loss):
+        if step % 7 == 0:
+            kept.append(torch.ones(700))
+
+    def joined_now_and_then(kept, step, loss):
+        if step % 2 == 0:
+            kept[:] = [torch.cat([*kept, torch.ones(50)])]
+
+    def losses_joined(kept, step, loss):
+        kept[:] = [torch.cat([*kept, loss.detach().expand(25)])]
+
+    def in_light_steps(kept, step, loss):
+        if step > 200 and step % 50 == 7:
+            kept.append(torch.ones(50 * 256))
+
+    def mostly_in_light_steps(kept, step, loss):
+        in_light_steps(kept, step, loss)
+        kept.append(loss.detach())
+
+    for keep in (stopped, emptied, periodic, joined_now_and_then, losses_joined):
+        keeping(keep.__name__, 40, keep)
+    for keep in (in_light_steps, mostly_in_light_steps):
+        keeping(keep.__name__, 600, keep)
+
+    @case
+    def growing_batch():
+        model = network()
+        optimizer = torch.optim.Adam(model.parameters())
+        for size in range(8, 20):
+            output = model(torch.randn(size, 16))
+            output.sum().backward()
+            optimizer.step()
+
+    @case
+    def final_evaluation():
+        model = network()
+        fit(model)
+        kept = [model(torch.randn(256, 16)).sum() for _ in range(30)]
+
+    @case
+    def compiled():
+        return fit(torch.compile(network(), backend="aot_eager"))
+
+    class Checkpointed(nn.Sequential):
+        def forward(self, x):
+            x = x + torch.zeros((), requires_grad=True)
+            for layer in self:
+                x = checkpoint(layer, x, use_reentrant=True)
+            return x
+
+    @case
+    def checkpointed():
+        return fit(Checkpointed(*network()))
+
+    @case
+    def data_assigned():
+        model = network()
+        for _ in range(5):
+            model(torch.randn(1, 16)).sum().backward()
+            found = sums(model.parameters())
+            for parameter in model.parameters():
+                parameter.data = parameter.data - 0.01 * parameter.grad
+            model.zero_grad()
+        return found
 """
 
 
@@ -290,3 +371,51 @@ def test_a_tensor_that_is_replaced_by_a_longer_one_is_growth(small):
 def test_a_window_over_recent_steps_is_not_growth(small):
     growth = small.memory("recent_losses")["growth"]
     assert (growth["step"], growth["groups"], growth["live_bytes_per_step"]) == (19, [], 0)
+
+
+@pytest.mark.parametrize("name", ["stopped", "emptied", "growing_batch"])
+def test_what_does_not_keep_piling_up_is_not_growth(small, name):
+    growth = small.memory(name)["growth"]
+    assert growth["step"] is not None
+    assert (growth["groups"], growth["untraced_bytes_per_step"], growth["later_peak_bytes"]) == ([], 0, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "rate"),
+    [
+        ("periodic", "aten::ones", 400),
+        ("joined_now_and_then", "aten::cat", 100),
+        ("losses_joined", "aten::cat", 100),
+    ],
+)
+def test_growth_may_pause_and_may_come_from_the_model(small, name, op, rate):
+    (group,) = small.memory(name)["growth"]["groups"]
+    assert (group["op"], group["bytes_per_step"]) == (op, pytest.approx(rate, rel=0.2))
+
+
+@pytest.mark.parametrize("name", ["in_light_steps", "mostly_in_light_steps"])
+def test_growth_in_light_steps_leads_the_report(small, name):
+    assert small.memory(name)["growth"]["untraced_bytes_per_step"] == pytest.approx(1024, rel=0.01)
+    lines = run("stepscope", "report", small.recordings[name].path).stdout.splitlines()
+    assert "made in light steps" in lines[lines.index("Tensors that pile up") + 2]
+
+
+def test_a_rise_after_the_last_step_is_told(small):
+    assert small.memory("final_evaluation")["growth"]["later_peak_bytes"] > 30 * 256 * (16 + 32) * 4
+    assert (
+        "after the last step" in run("stepscope", "report", small.recordings["final_evaluation"].path).stdout
+    )
+
+
+@pytest.mark.parametrize("name", ["compiled", "checkpointed"])
+def test_a_region_that_hides_its_parameters_has_inputs_and_activations(small, name):
+    peaks = small.memory(name)["peak_by_category"]
+    assert peaks["input"] >= 8 * 16 * 4
+    assert peaks["activation"] >= 8 * 32 * 4
+    # The checkpoint's own leaf is a scalar.
+    assert peaks["gradient"] == pytest.approx(small.facts[name]["gradient"], abs=8)
+
+
+def test_an_update_by_hand_is_no_input_and_keeps_the_modules_gradients(small):
+    assert small.memory("data_assigned")["peak_by_category"]["input"] == 16 * 4
+    assert small.by_module("data_assigned", "gradient")[""] == small.facts["data_assigned"]["gradient"]

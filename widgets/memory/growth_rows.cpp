@@ -57,8 +57,10 @@ TableRow untraced_row(const MemoryGrowth& growth) {
   const Cell name{.text = "Made in light steps",
                   .tone = Tone::Derived,
                   .tooltip = QString("Their operators were not recorded.\n") + kDetailHint};
+  const Cell rate =
+      growth.untraced_bytes_per_step > 0 ? bytes_cell(whole_bytes(growth.untraced_bytes_per_step)) : Cell{};
   return {.key = "untraced",
-          .cells = {name, {}, count_cell(growth.untraced_count), {}, bytes_cell(growth.untraced_bytes)}};
+          .cells = {name, rate, count_cell(growth.untraced_count), {}, bytes_cell(growth.untraced_bytes)}};
 }
 
 }  // namespace
@@ -86,8 +88,16 @@ Table growth_table(const ViewState& state, const std::stop_token& /*stop*/) {
               .empty_hint = QString("Up to step %1, no operator keeps adding tensors that outlive their "
                                     "step. Only PyTorch's CPU allocator is watched.")
                                 .arg(*growth.step)};
+  if (growth.later_peak_bytes) {
+    table.empty_title =
+        QString("Memory rose to %1 after the last step").arg(bytes_label(*growth.later_peak_bytes));
+    table.empty_hint = "Growth is traced only from step to step. Go to the peak to see what is alive there.";
+  }
   for (const GrowthGroup& group : growth.groups) table.rows.push_back(group_row(*state.memory, group));
-  if (growth.untraced_count > 0 && growth_per_step(*state.memory)) table.rows.push_back(untraced_row(growth));
+  if (growth.untraced_count > 0 && growth_per_step(*state.memory)) {
+    const bool leads = growth.untraced_bytes_per_step > 0;
+    table.rows.insert(leads ? table.rows.begin() : table.rows.end(), untraced_row(growth));
+  }
   if (!table.rows.empty()) table.caption = QString("Alive at the end of step %1").arg(*growth.step);
   return table;
 }
@@ -96,7 +106,10 @@ std::optional<GrowthNotice> growth_notice(const ProcessMemory& memory) {
   const auto rate = growth_per_step(memory);
   if (!rate) return std::nullopt;
   GrowthNotice notice{QString("Memory grows %1 a step").arg(bytes_label(*rate)), {"Show details"}};
-  if (memory.growth.groups.empty()) return notice;
+  if (memory.growth.untraced_bytes_per_step > 0) {
+    notice.text += ": tensors made in light steps live on";
+    return notice;
+  }
   const GrowthGroup& group = memory.growth.groups.front();
   const OperatorSite& culprit = culprit_of(group.example);
   if (!culprit) return notice;

@@ -6,11 +6,6 @@
 #include "model/analysis/units.h"
 
 namespace stepscope {
-namespace {
-
-constexpr double kTellingRise = 0.25;  // Over the run, of the most that any step left alive.
-
-}  // namespace
 
 QString bytes_label(std::uint64_t bytes) { return QString::fromStdString(bytes_text(bytes)); }
 
@@ -46,17 +41,8 @@ std::uint64_t round_up_bytes(std::uint64_t bytes) {
 }
 
 std::optional<std::uint64_t> growth_per_step(const ProcessMemory& memory) {
-  const MemoryGrowth& growth = memory.growth;
-  double rate = 0;
-  for (const GrowthGroup& group : growth.groups) rate += group.bytes_per_step;
-  if (growth.groups.empty() && growth.untraced_count > 0) {
-    // With no operator to show for it, a rise must be large enough not to be a change of batch.
-    const std::int64_t steps = std::ssize(memory.process->history.steps);
-    const double trend = growth.live_bytes_per_step.value_or(0);
-    if (trend * static_cast<double>(steps) > kTellingRise * memory.live_bytes.extent(0, steps).maximum)
-      rate = trend;
-  }
-  return whole_bytes(rate) > 0 ? std::optional(whole_bytes(rate)) : std::nullopt;
+  const std::uint64_t rate = whole_bytes(memory.growth.bytes_per_step());
+  return rate > 0 ? std::optional(rate) : std::nullopt;
 }
 
 QString go_to_memory_peak(Session& session) {

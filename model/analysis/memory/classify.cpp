@@ -5,6 +5,7 @@
 #include <ranges>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "model/analysis/memory/bindings.h"
 #include "model/format/names.h"
@@ -23,7 +24,18 @@ struct Flow {
   bool computes = false;  // Makes something from parameters and data.
 };
 
+// What the operators inside an outer one use. A compiled region or a checkpoint names its parameters only
+// there.
+struct NestedUses {
+  Entries read;
+  std::unordered_set<const LedgerEntry*> unseen_made;
+};
+
 bool is_model_state(MemoryCategory category) { return category <= MemoryCategory::OptimizerState; }
+
+bool is_update(const MemoryBlock& block) {
+  return block.category == MemoryCategory::Gradient || block.category == MemoryCategory::OptimizerState;
+}
 
 bool is_unclaimed(const MemoryBlock& block) {
   return block.category == MemoryCategory::Other && block.parameter == ParameterId::None;
@@ -76,15 +88,27 @@ class Classifier {
     const Span& span = view.span;
     if (view.inputs.empty() && view.outputs.empty()) return;
     const OuterOperator* outer = operators_.at(span.thread, span.begin_ns);
+    const bool in_backward = outer != nullptr && outer->in_backward();
+    const bool is_nested = outer != nullptr && outer->site.span.id != span.id;
+    const bool adds_to_flow = is_nested && !in_backward && span.kind == SpanKind::Operator;
     for (const TensorUse& use : view.inputs) {
       LedgerEntry* entry = ledger_.touch(use);
-      if (entry != nullptr && outer != nullptr && outer->in_backward()) entry->block.holder = {};
+      if (entry == nullptr) continue;
+      if (in_backward) entry->block.holder = {};
+      if (adds_to_flow && entry->made_by != outer) nested_[outer].read.push_back(entry);
     }
+    // A reentrant checkpoint passes the gradients of its inputs on by way of leaves of its own.
+    const bool passes_on = is_nested && in_backward && span.parameter == ParameterId::None;
     const bool accumulates =
-        span.kind == SpanKind::BackwardNode && catalog_.text(span.name) == kAccumulateGradName;
+        span.kind == SpanKind::BackwardNode && !passes_on && catalog_.text(span.name) == kAccumulateGradName;
     for (const TensorUse& use : view.outputs) {
       LedgerEntry* entry = ledger_.touch(use);
-      if (entry != nullptr && accumulates) claim(entry->block, MemoryCategory::Gradient, span.parameter, use);
+      if (entry == nullptr) continue;
+      if (accumulates) claim(entry->block, MemoryCategory::Gradient, span.parameter, use);
+      if (adds_to_flow && entry->block.unseen() &&
+          std::ranges::find(view.inputs, use.storage, &TensorUse::storage) == view.inputs.end()) {
+        nested_[outer].unseen_made.insert(entry);
+      }
     }
   }
 
@@ -184,21 +208,38 @@ class Classifier {
         std::tie(entry->block.tensor, entry->block.spec) = std::tie(use.tensor, use.spec);
       }
     }
+    if (const auto nested = nested_.find(&outer); nested != nested_.end()) {
+      for (LedgerEntry* entry : nested->second.read) {
+        if (!nested->second.unseen_made.contains(entry)) flow.read.push_back(entry);
+      }
+    }
     return flow;
   }
 
-  void follow_parameters(Flow& flow) const {
+  // Such as `lr * grad`, which is no data even though it meets a parameter.
+  void follow_updates(const Flow& flow) {
+    const bool reads_update = std::ranges::any_of(flow.read, [&](const LedgerEntry* entry) {
+      return (is_update(entry->block) && entry->block.parameter != ParameterId::None) ||
+             updates_.contains(entry);
+    });
+    if (reads_update) updates_.insert(flow.made.begin(), flow.made.end());
+  }
+
+  void follow_parameters(Flow& flow) {
     const auto any_read = [&](auto test) {
       return std::ranges::any_of(flow.read, [&](const LedgerEntry* entry) { return test(entry->block); });
     };
-    if (!any_read([](const MemoryBlock& block) { return block.depends_on_parameters; })) return;
+    if (!any_read([](const MemoryBlock& block) { return block.depends_on_parameters; })) {
+      follow_updates(flow);
+      return;
+    }
     for (const Entries* entries : {&flow.made, &flow.written}) {
       for (LedgerEntry* entry : *entries) {
         if (entry->block.parameter == ParameterId::None) entry->block.depends_on_parameters = true;
       }
     }
-    const bool reads_update = any_read([](const MemoryBlock& block) {
-      return block.category == MemoryCategory::Gradient || block.category == MemoryCategory::OptimizerState;
+    const bool reads_update = std::ranges::any_of(flow.read, [&](const LedgerEntry* entry) {
+      return is_update(entry->block) || updates_.contains(entry);
     });
     flow.computes = !flow.made.empty() && !reads_update && any_read([](const MemoryBlock& block) {
       return block.category != MemoryCategory::Parameter;
@@ -235,6 +276,8 @@ class Classifier {
   const OuterOperators& operators_;
   BlockLedger& ledger_;
   std::unordered_map<const OuterOperator*, Entries> made_;
+  std::unordered_map<const OuterOperator*, NestedUses> nested_;
+  std::unordered_set<const LedgerEntry*> updates_;  // Made from gradients or optimizer state.
 };
 
 }  // namespace

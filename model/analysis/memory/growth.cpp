@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <ranges>
 #include <set>
 #include <span>
 #include <tuple>
@@ -14,8 +15,14 @@ namespace {
 
 // Blocks from this many earlier steps must be alive: a loop carries one over, and prefetching two.
 constexpr std::size_t kGenerations = 3;
-// A block that is replaced by a larger one, as by torch.cat, must have grown in this many steps in a row.
+// A block that is replaced by a larger one, as by torch.cat, must have grown this many times in a row.
 constexpr std::size_t kRises = 7;
+// Growth has stopped once it has paused this many times longer than it ever did.
+constexpr std::ptrdiff_t kPatience = 2;
+// How many detailed steps before a pile's oldest block are searched for a pile that was emptied.
+constexpr std::ptrdiff_t kLookBack = 8;
+// A rise of less than this share may be a change of batch.
+constexpr double kTellingRise = 0.25;
 
 using GroupKey = std::tuple<StringId, ModuleId, StringId, StringId>;
 
@@ -30,9 +37,9 @@ struct Survivors {
   std::uint64_t untraced_count = 0;
   std::uint64_t untraced_bytes = 0;
 
-  std::uint64_t bytes_of(const GroupKey& key) const {
+  const Pile* pile_of(const GroupKey& key) const {
     const auto pile = piles.find(key);
-    return pile != piles.end() ? pile->second.group.bytes : 0;
+    return pile != piles.end() ? &pile->second : nullptr;
   }
 };
 
@@ -60,10 +67,11 @@ Survivors survivors_of(const History& history, const StepMemory& memory) {
 
 class GrowthFinder {
  public:
-  GrowthFinder(const History& history, const RunMemory& memory) : history_(history), memory_(memory) {
+  GrowthFinder(const Process& process, const RunMemory& memory)
+      : process_(process), history_(process.history), memory_(memory) {
     for (const StepMemoryPtr& part : memory.steps) {
-      const bool finished = part->step >= 0 && part->step < std::ssize(history.steps);
-      if (finished && part->complete && part->time == history.steps[part->step].time)
+      const bool finished = part->step >= 0 && part->step < std::ssize(history_.steps);
+      if (finished && part->complete && part->time == history_.steps[part->step].time)
         steps_.push_back(part->step);
     }
   }
@@ -91,14 +99,39 @@ class GrowthFinder {
     return entry->second;
   }
 
+  std::ptrdiff_t watched_before(std::int64_t step) const {
+    return std::ranges::lower_bound(steps_, step) - steps_.begin();
+  }
+
+  // Takes the steps that added to a group, in order. Only detailed steps can show a pause.
+  bool goes_on(const auto& made_in) const {
+    std::ptrdiff_t latest = watched_before(made_in.front());
+    std::ptrdiff_t longest_gap = 1;
+    for (const std::int64_t step : made_in) {
+      const std::ptrdiff_t previous = std::exchange(latest, watched_before(step));
+      longest_gap = std::max(longest_gap, latest - previous);
+    }
+    return std::ssize(steps_) - 1 - latest <= kPatience * longest_gap;
+  }
+
+  bool is_higher_than_before(const GroupKey& key, const Pile& pile) {
+    const auto was_as_high = [&](std::int64_t step) {
+      const Pile* earlier = survivors_at(step).pile_of(key);
+      return earlier != nullptr && earlier->group.count >= pile.group.count;
+    };
+    // A window over the last few steps lets an old block go for each new one.
+    if (was_as_high(std::next(pile.bytes_by_step.rbegin())->first)) return false;
+    // A list that is emptied now and then was at its longest just before its oldest block.
+    const std::ptrdiff_t end = watched_before(pile.bytes_by_step.begin()->first);
+    return std::ranges::none_of(std::span(steps_).first(end).last(std::min(end, kLookBack)), was_as_high);
+  }
+
   std::optional<GrowthGroup> piling_up(const GroupKey& key, const Pile& pile) {
     const auto newest = pile.bytes_by_step.rbegin();
     const bool has_fresh = newest->first == steps_.back();
     if (pile.bytes_by_step.size() < kGenerations + (has_fresh ? 1 : 0)) return std::nullopt;
-    // A window over the last few steps lets an old block go for each new one.
-    const Survivors& before = survivors_at(std::next(newest)->first);
-    const auto earlier = before.piles.find(key);
-    if (earlier != before.piles.end() && earlier->second.group.count >= pile.group.count) return std::nullopt;
+    if (!goes_on(std::views::keys(pile.bytes_by_step)) || !is_higher_than_before(key, pile))
+      return std::nullopt;
 
     GrowthGroup group = pile.group;
     group.first_step = pile.bytes_by_step.begin()->first;
@@ -114,51 +147,100 @@ class GrowthFinder {
     return group;
   }
 
+  // The model's data also grows with the batch, but then it is not made from a block that it replaces.
+  bool follows_the_batch(const MemoryBlock& block) const {
+    if (block.category != MemoryCategory::Input && block.category != MemoryCategory::Activation) return false;
+    const std::optional<SpanView> maker = process_.find_span(block.maker.span);
+    const StepMemoryPtr step = memory_.at(block.maker.span.begin_ns);
+    if (!maker || !step) return true;
+    return std::ranges::none_of(maker->inputs, [&](const TensorUse& use) {
+      const std::optional<MemoryBlock> read = step->find(use.allocation);
+      return read && read->freed_ns && read->category != MemoryCategory::Parameter &&
+             read->allocated_ns.value_or(kAllTime.begin_ns) <= step->time.begin_ns;
+    });
+  }
+
   std::optional<GrowthGroup> swelling(const GroupKey& key, const Pile& pile) {
-    // One that has blocks from earlier steps is a window that is still filling or full.
-    if (steps_.size() <= kRises || pile.bytes_by_step.begin()->first != steps_.back()) return std::nullopt;
-    const auto steps = std::span(steps_).last(kRises + 1);
-    std::uint64_t bytes = pile.group.bytes;
-    for (std::size_t i = kRises; i-- > 0;) {
-      const std::uint64_t before = survivors_at(steps[i]).bytes_of(key);
-      if (before >= std::exchange(bytes, before)) return std::nullopt;
+    // One that has blocks from several steps is a window that is still filling or full.
+    if (pile.bytes_by_step.size() > 1) return std::nullopt;
+    const Pile* oldest = &pile;
+    std::vector<std::int64_t> made_in{pile.bytes_by_step.begin()->first};
+    while (made_in.size() <= kRises) {
+      const std::ptrdiff_t end = watched_before(made_in.front());
+      const Pile* before = end > 0 ? survivors_at(steps_[end - 1]).pile_of(key) : nullptr;
+      if (before == nullptr || before->group.bytes >= oldest->group.bytes) return std::nullopt;
+      oldest = before;
+      made_in.insert(made_in.begin(), before->bytes_by_step.rbegin()->first);
     }
     GrowthGroup group = pile.group;
-    group.first_step = steps.front();
-    group.last_step = steps.back();
-    group.bytes_per_step =
-        static_cast<double>(group.bytes - bytes) / static_cast<double>(steps.back() - steps.front());
+    group.first_step = made_in.front();
+    group.last_step = made_in.back();
+    if (group.first_step >= group.last_step || !goes_on(made_in) || follows_the_batch(group.example))
+      return std::nullopt;
+    group.bytes_per_step = static_cast<double>(group.bytes - oldest->group.bytes) /
+                           static_cast<double>(group.last_step - group.first_step);
     return group;
   }
 
+  const Process& process_;
   const History& history_;
   const RunMemory& memory_;
   std::vector<std::int64_t> steps_;  // Finished, wholly detailed and complete.
   std::map<std::int64_t, Survivors> survivors_;
 };
 
+std::optional<std::ranges::minmax_result<double>> live_extent(const AppendLog<Step>& steps,
+                                                              std::ptrdiff_t begin, std::ptrdiff_t end) {
+  std::optional<std::ranges::minmax_result<double>> extent;
+  for (const Step& step : std::ranges::subrange(steps.begin() + begin, steps.begin() + end)) {
+    if (!step.live_bytes) continue;
+    const auto bytes = static_cast<double>(*step.live_bytes);
+    if (!extent) extent = {bytes, bytes};
+    extent = {std::min(extent->min, bytes), std::max(extent->max, bytes)};
+  }
+  return extent;
+}
+
 // Compares the lowest values of the last two quarters, which a passing rise does not move.
-std::optional<double> live_bytes_trend(const AppendLog<Step>& steps) {
-  const auto quarter = std::ssize(steps) / 4;
-  if (quarter < 2) return std::nullopt;
-  const auto lowest_before = [&](auto end) {
-    std::optional<std::uint64_t> lowest;
-    for (const Step& step : std::ranges::subrange(end - quarter, end)) {
-      if (step.live_bytes && (!lowest || *step.live_bytes < *lowest)) lowest = step.live_bytes;
-    }
-    return lowest;
-  };
-  const std::optional<std::uint64_t> earlier = lowest_before(steps.end() - quarter);
-  const std::optional<std::uint64_t> later = lowest_before(steps.end());
-  if (!earlier || !later) return std::nullopt;
-  return (static_cast<double>(*later) - static_cast<double>(*earlier)) / static_cast<double>(quarter);
+void add_trend(const AppendLog<Step>& steps, MemoryGrowth& growth) {
+  const std::ptrdiff_t count = std::ssize(steps);
+  const std::ptrdiff_t quarter = count / 4;
+  if (quarter < 2) return;
+  const auto third = live_extent(steps, count - (2 * quarter), count - quarter);
+  const auto last = live_extent(steps, count - quarter, count);
+  const auto earlier = live_extent(steps, 0, count - quarter);
+  if (!third || !last || !earlier) return;
+  const double rise = last->min - third->min;
+  const double trend = rise / static_cast<double>(quarter);
+  growth.live_bytes_per_step = trend;
+
+  const double traced = growth.bytes_per_step();
+  const bool is_untraced = trend > 2 * traced && static_cast<double>(growth.untraced_bytes) >= rise / 2;
+  const bool goes_on = last->max - earlier->max >= rise / 4;
+  // A small rise raises no alarm by itself, but it does correct one that the groups have raised.
+  const bool tells = !growth.groups.empty() || trend * static_cast<double>(count) > kTellingRise * last->max;
+  if (is_untraced && goes_on && tells) growth.untraced_bytes_per_step = trend - traced;
+}
+
+void add_later_peak(const History& history, const RunMemory& memory, MemoryGrowth& growth) {
+  if (!growth.step || !memory.peak_step || memory.peak_step->step < std::ssize(history.steps)) return;
+  const std::uint64_t bytes = memory.peak_step->peak.bytes.total();
+  const auto usual = static_cast<double>(memory.of_step(*growth.step)->peak.bytes.total());
+  if (static_cast<double>(bytes) > (1 + kTellingRise) * usual) growth.later_peak_bytes = bytes;
 }
 
 }  // namespace
 
+double MemoryGrowth::bytes_per_step() const {
+  double rate = untraced_bytes_per_step;
+  for (const GrowthGroup& group : groups) rate += group.bytes_per_step;
+  return rate;
+}
+
 MemoryGrowth find_growth(const Process& process, const RunMemory& memory) {
-  MemoryGrowth growth = GrowthFinder(process.history, memory).find();
-  growth.live_bytes_per_step = live_bytes_trend(process.history.steps);
+  MemoryGrowth growth = GrowthFinder(process, memory).find();
+  add_trend(process.history.steps, growth);
+  add_later_peak(process.history, memory, growth);
   return growth;
 }
 

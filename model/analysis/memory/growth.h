@@ -30,6 +30,12 @@ struct MemoryGrowth {
   std::uint64_t untraced_bytes = 0;
   // How Step::live_bytes rises over the later half of all steps, light ones too. None with too few.
   std::optional<double> live_bytes_per_step;
+  // The part of that rise that the groups do not explain, if it is most of it and goes on; or else 0.
+  double untraced_bytes_per_step = 0;
+  // The peak after the last finished step, if it is well above that of `step`. No group covers that time.
+  std::optional<std::uint64_t> later_peak_bytes;
+
+  double bytes_per_step() const;  // Of the groups and the untraced blocks together.
 };
 
 // Costs in proportion to the steps and the live blocks; keep it off the GUI thread.

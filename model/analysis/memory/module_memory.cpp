@@ -33,6 +33,21 @@ bool is_alive(const StepMemory& step, const Binding& binding, MemoryCategory cat
   return (unseen ? step.category_of(binding.storage) : step.category_of(binding.allocation)) == category;
 }
 
+// Those at the step's end, and the last gradient of each parameter that has dropped it by then.
+std::vector<Binding> bindings_of(const History& history, TimeRange step) {
+  std::map<ParameterId, Binding> dropped;
+  for (const Binding& binding : bindings_during(history, step)) {
+    if (binding.role == BindingRole::Gradient && binding.time_ns > step.begin_ns)
+      dropped[binding.parameter] = binding;
+  }
+  std::vector<Binding> bindings = bindings_during(history, {step.end_ns, step.end_ns});
+  for (const Binding& binding : bindings) {
+    if (binding.role == BindingRole::Gradient) dropped.erase(binding.parameter);
+  }
+  for (const auto& [parameter, binding] : dropped) bindings.push_back(binding);
+  return bindings;
+}
+
 void add_model_state(const Process& process, const StepMemory& step, std::string_view device,
                      std::map<ModuleId, ModuleMemory>& modules) {
   struct Share {
@@ -41,7 +56,7 @@ void add_model_state(const Process& process, const StepMemory& step, std::string
   };
   const Catalog& catalog = process.catalog;
   std::map<std::tuple<ModuleId, MemoryCategory, StorageId>, Share> shares;
-  for (const Binding& binding : bindings_during(process.history, {step.time.end_ns, step.time.end_ns})) {
+  for (const Binding& binding : bindings_of(process.history, step.time)) {
     const MemoryCategory category = category_of(catalog, binding);
     const ParameterDefinition* parameter = catalog.parameter(binding.parameter);
     if (parameter == nullptr || category == MemoryCategory::Other) continue;
