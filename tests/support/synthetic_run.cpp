@@ -1,30 +1,26 @@
 #include "tests/support/synthetic_run.h"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <map>
 #include <numeric>
-#include <random>
 #include <ranges>
 #include <utility>
 
 #include "model/format/names.h"
 #include "model/store/store.h"
+#include "tests/support/synthetic_recorder.h"
 
 namespace stepscope {
 namespace {
 
-using Sizes = std::vector<std::int64_t>;
-using Tensors = std::vector<TensorUse>;
-
-constexpr std::int64_t kBeginNs = 5'000'000'000;
 constexpr std::int64_t kBatch = 16;
 constexpr std::int64_t kWidth = 32;
 constexpr std::int64_t kVocabulary = 100;
-constexpr ThreadId kThread{1};
 constexpr OptimizerId kOptimizer{1};
 constexpr ModuleId kRoot{1};
+
+using Sizes = SyntheticRecorder::Sizes;
 
 struct Parameter {
   ParameterId id{};
@@ -49,18 +45,19 @@ struct Layer {
 
 }  // namespace
 
-class SyntheticRun::Trainer {
+class SyntheticRun::Trainer : public SyntheticRecorder {
  public:
   Trainer(const SyntheticOptions& options, int rank)
-      : options_(options), stream_(stream(rank)), random_(options.seed + rank) {
-    definitions_.process = {.host = "host",
-                            .command = "python train.py",
-                            .torch_version = "2.13.0",
-                            .pid = 4242 + rank,
-                            .rank = options.ranks > 1 ? std::optional(rank) : std::nullopt,
-                            .begin_ns = kBeginNs,
-                            .wall_clock_ns = 1'750'000'000'000'000'000};
-    definitions_.threads.push_back({kThread, 4242 + rank, "main"});
+      : SyntheticRecorder(stream(rank), options.seed + rank), options_(options) {
+    set_detailed(options.is_detailed(0));
+    definitions().process = {.host = "host",
+                             .command = "python train.py",
+                             .torch_version = "2.13.0",
+                             .pid = 4242 + rank,
+                             .rank = options.ranks > 1 ? std::optional(rank) : std::nullopt,
+                             .begin_ns = kBeginNs,
+                             .wall_clock_ns = 1'750'000'000'000'000'000};
+    definitions().threads.push_back({kThread, 4242 + rank, "main"});
     define_model();
     if (options.is_detailed(0)) mark(MarkKind::DetailOn);
     mark(MarkKind::OptimizerCreated, raw(kOptimizer));
@@ -77,46 +74,29 @@ class SyntheticRun::Trainer {
     if (!detailed && options_.is_detailed(step_ + 1)) start_detail();
     pass(2'000);
     scalar(ScalarKind::Logged, 1 - (0.9 * decay()), "accuracy");
-    ++step_;
+    set_detailed(options_.is_detailed(++step_));
     flush(sink, false);
-  }
-
-  void flush(RecordSink& sink, bool ended) {
-    if (definitions_ != Definitions{}) {
-      sink.add(stream_, std::exchange(definitions_, {}));
-      ++definition_frames_;
-    }
-    if (detail_ != Detail{}) {
-      sink.add(stream_, std::exchange(detail_, {}));
-      ++detail_frames_;
-    }
-    pass(1'000);
-    summary_.until_ns = now_ns_;
-    summary_.ended = ended;
-    summary_.definition_frames = definition_frames_;
-    summary_.detail_frames = detail_frames_;
-    sink.add(stream_, std::exchange(summary_, {}));
   }
 
  private:
   ModuleId add_module(ModuleId parent, const std::string& path, const std::string& class_name) {
-    const ModuleId id{static_cast<std::uint32_t>(definitions_.modules.size() + 1)};
-    definitions_.modules.push_back({id, parent, "TinyNet", path, class_name});
+    const ModuleId id{static_cast<std::uint32_t>(definitions().modules.size() + 1)};
+    definitions().modules.push_back({id, parent, "TinyNet", path, class_name});
     return id;
   }
 
   std::size_t add_parameter(ModuleId module, const std::string& name, const Sizes& sizes,
                             bool is_buffer = false) {
     const ParameterId id{static_cast<std::uint32_t>(parameters_.size() + 1)};
-    const std::string path = definitions_.modules[raw(module) - 1].path + '.' + name;
+    const std::string path = definitions().modules[raw(module) - 1].path + '.' + name;
     parameters_.push_back({id, module, path, sizes, is_buffer, allocated(tensor(sizes))});
-    definitions_.parameters.push_back({id, is_buffer, {{module, name}}, spec(sizes), !is_buffer});
-    if (!is_buffer) definitions_.optimizers.front().groups[sizes.size() == 2 ? 0 : 1].push_back(id);
+    definitions().parameters.push_back({id, is_buffer, {{module, name}}, spec(sizes), !is_buffer});
+    if (!is_buffer) definitions().optimizers.front().groups[sizes.size() == 2 ? 0 : 1].push_back(id);
     return parameters_.size() - 1;
   }
 
   void define_model() {
-    definitions_.optimizers.push_back({kOptimizer, "AdamW", "", {{}, {}}});
+    definitions().optimizers.push_back({kOptimizer, "AdamW", "", {{}, {}}});
     add_module(ModuleId::None, "", "TinyNet");
     const ModuleId embed = add_module(kRoot, "embed", "Embedding");
     const std::size_t tied = add_parameter(embed, "weight", {kVocabulary, kWidth});
@@ -125,7 +105,7 @@ class SyntheticRun::Trainer {
     const ModuleId blocks = add_module(kRoot, "blocks", "ModuleList");
     for (int i = 0; i < options_.blocks; ++i) define_block(blocks, "blocks." + std::to_string(i));
     const ModuleId head = add_module(kRoot, "head", "Linear");
-    definitions_.parameters[tied].attributes.push_back({head, "weight"});
+    definitions().parameters[tied].attributes.push_back({head, "weight"});
     layers_.push_back({{kRoot, head}, "aten::linear", "aten::mm", "MmBackward0", {tied}, {}, kVocabulary});
     add_parameter(add_module(kRoot, "unused", "Linear"), "weight", {kWidth, kWidth});
   }
@@ -264,20 +244,19 @@ class SyntheticRun::Trainer {
     close(list);
     close();
     if (options_.is_detailed(step_)) bind_tensors();
-    scalar(ScalarKind::LiveBytes, static_cast<double>(live_bytes_));
-    scalar(ScalarKind::PeakBytes, static_cast<double>(std::exchange(peak_bytes_, live_bytes_)));
+    note_live_bytes();
     mark(MarkKind::OptimizerEnd, raw(kOptimizer));
   }
 
   void read_gradients() {
-    GradientReading reading{.time_ns = now_ns_};
+    GradientReading reading{.time_ns = now_ns()};
     for (const Parameter& parameter : parameters_) {
       if (parameter.is_buffer) continue;
       const bool measured = gradients_.contains(parameter.id);
       reading.rows.push_back({parameter.id, measured ? GradientState::Measured : GradientState::None,
                               measured ? statistics_of(parameter) : Statistics{}});
     }
-    summary_.gradients.push_back(std::move(reading));
+    summary().gradients.push_back(std::move(reading));
     scalar(ScalarKind::GradientPassNs, 3'000);
   }
 
@@ -302,9 +281,9 @@ class SyntheticRun::Trainer {
     const bool first = !std::exchange(bound_, true);
     for (const Parameter& parameter : parameters_) {
       const auto bind = [&](BindingRole role, const TensorUse& use, const std::string& state = {}) {
-        summary_.bindings.push_back({now_ns_, parameter.id, role,
-                                     state.empty() ? OptimizerId::None : kOptimizer, text(state), use.spec,
-                                     use.tensor, use.storage, 0, use.allocation, use.storage_bytes});
+        summary().bindings.push_back({now_ns(), parameter.id, role,
+                                      state.empty() ? OptimizerId::None : kOptimizer, text(state), use.spec,
+                                      use.tensor, use.storage, 0, use.allocation, use.storage_bytes});
       };
       if (first) bind(BindingRole::Value, parameter.value);
       if (!gradients_.contains(parameter.id)) continue;
@@ -323,119 +302,13 @@ class SyntheticRun::Trainer {
             .module = module};
   }
 
-  // Closes and opens module spans until exactly these are open.
-  void enter_modules(const std::vector<ModuleId>& modules, SpanKind kind) {
-    std::vector<Span>& stack = open_[Track::Modules];
-    while (stack.size() > modules.size() ||
-           (!stack.empty() && stack.back().module != modules[stack.size() - 1])) {
-      close({}, {}, Track::Modules);
-    }
-    while (stack.size() < modules.size()) open({.kind = kind, .module = modules[stack.size()]});
-  }
-
-  SpanRef open(Span span) {
-    pass(700);
-    std::vector<Span>& stack = open_[track_of(span.kind)];
-    span.id = SpanId{(std::uint64_t{raw(kThread)} << 40U) | ++span_count_};
-    span.thread = kThread;
-    span.depth = static_cast<std::uint16_t>(stack.size());
-    span.begin_ns = now_ns_;
-    return stack.emplace_back(span).ref();
-  }
-
-  void close(const Tensors& inputs = {}, const Tensors& outputs = {}, Track track = Track::Operators) {
-    pass(500);
-    std::vector<Span>& stack = open_[track];
-    Span span = stack.back();
-    stack.pop_back();
-    span.end_ns = now_ns_;
-    span.self_ns += span.duration_ns();
-    if (!stack.empty()) stack.back().self_ns -= span.duration_ns();
-    if (!options_.is_detailed(step_)) return;
-    span.input_count = static_cast<std::uint32_t>(inputs.size());
-    span.output_count = static_cast<std::uint32_t>(outputs.size());
-    detail_.spans.push_back(span);
-    for (const Tensors* tensors : {&inputs, &outputs}) {
-      std::uint16_t position = 0;
-      for (TensorUse use : *tensors) {
-        use.position = (use.flags & TensorUse::kInList) != 0 ? position : position++;
-        detail_.tensors.push_back(use);
-      }
-    }
-  }
-
-  StringId text(const std::string& value) {
-    if (value.empty()) return StringId::None;
-    const auto [entry, is_new] =
-        strings_.try_emplace(value, StringId{static_cast<std::uint32_t>(strings_.size() + 1)});
-    if (is_new) definitions_.strings.push_back({entry->second, value});
-    return entry->second;
-  }
-
-  SpecId spec(const Sizes& sizes, const std::string& dtype = "f32") {
-    const auto [entry, is_new] =
-        specs_.try_emplace({dtype, sizes}, SpecId{static_cast<std::uint32_t>(specs_.size() + 1)});
-    if (!is_new) return entry->second;
-    Sizes strides(sizes.size());
-    std::exclusive_scan(sizes.rbegin(), sizes.rend(), strides.rbegin(), std::int64_t{1}, std::multiplies());
-    definitions_.specs.push_back({entry->second, dtype, "cpu", "strided", true, sizes, strides});
-    return entry->second;
-  }
-
-  TensorUse tensor(const Sizes& sizes, const std::string& dtype = "f32") {
-    ++tensor_count_;
-    return {.tensor = TensorId{tensor_count_},
-            .storage = StorageId{tensor_count_ + 500},
-            .spec = spec(sizes, dtype),
-            .storage_bytes = std::reduce(sizes.begin(), sizes.end(), std::uint64_t{dtype == "i64" ? 8U : 4U},
-                                         std::multiplies())};
-  }
-
-  TensorUse allocated(TensorUse use) {
-    use.allocation = AllocationId{++allocation_count_};
-    live_[use.allocation] = use.storage_bytes;
-    peak_bytes_ = std::max(peak_bytes_, live_bytes_ += use.storage_bytes);
-    note_allocation(use, AllocationKind::Allocated);
-    return use;
-  }
-
-  void release(const TensorUse& use) {
-    if (live_.erase(use.allocation) == 0) return;
-    live_bytes_ -= use.storage_bytes;
-    note_allocation(use, AllocationKind::Freed);
-  }
-
-  void note_allocation(const TensorUse& use, AllocationKind kind) {
-    if (!options_.is_detailed(step_)) return;
-    const std::vector<Span>& stack = open_[Track::Operators];
-    detail_.allocations.push_back(
-        {now_ns_, use.allocation, use.storage_bytes, stack.empty() ? SpanId::None : stack.back().id, kind});
-  }
-
-  void start_detail() {
-    mark(MarkKind::DetailOn);
-    for (const auto& [id, bytes] : live_) {
-      detail_.allocations.push_back({now_ns_, id, bytes, SpanId::None, AllocationKind::LiveAtDetailStart});
-    }
-  }
-
-  void mark(MarkKind kind, std::uint32_t subject = 0) { summary_.marks.push_back({now_ns_, kind, subject}); }
-  void scalar(ScalarKind kind, double value, const std::string& name = {}) {
-    summary_.scalars.push_back({now_ns_, kind, text(name), value});
-  }
   void hyperparameter(std::uint32_t group, const std::string& name, const std::string& json) {
-    summary_.hyperparameters.push_back({now_ns_, kOptimizer, group, text(name), json});
+    summary().hyperparameters.push_back({now_ns(), kOptimizer, group, text(name), json});
   }
 
-  // Between 0.8 and 1.2. The standard's distributions differ between libraries.
-  double noise() { return 0.8 + (0.4 * static_cast<double>(random_() % 1000) / 1000); }
   double decay() const { return 1 / (1 + (static_cast<double>(step_) / 20)); }
-  void pass(std::int64_t about_ns) { now_ns_ += std::llround(static_cast<double>(about_ns) * noise()); }
 
   SyntheticOptions options_;
-  StreamId stream_;
-  std::mt19937_64 random_;
-  std::int64_t now_ns_ = kBeginNs;
   std::int64_t step_ = 0;
 
   std::vector<Parameter> parameters_;
@@ -446,21 +319,6 @@ class SyntheticRun::Trainer {
   Tensors loss_;
   SpanRef loss_operator_;
   bool bound_ = false;
-
-  std::map<Track, std::vector<Span>> open_;
-  std::map<std::string, StringId> strings_;
-  std::map<std::pair<std::string, Sizes>, SpecId> specs_;
-  std::uint64_t span_count_ = 0;
-  std::uint64_t tensor_count_ = 0;
-  std::uint64_t allocation_count_ = 0;
-  std::map<AllocationId, std::uint64_t> live_;
-  std::uint64_t live_bytes_ = 0;
-  std::uint64_t peak_bytes_ = 0;
-  Definitions definitions_;
-  Summary summary_;
-  Detail detail_;
-  std::uint64_t definition_frames_ = 0;
-  std::uint64_t detail_frames_ = 0;
 };
 
 SyntheticRun::SyntheticRun(const SyntheticOptions& options) {
