@@ -33,18 +33,26 @@ bool is_alive(const StepMemory& step, const Binding& binding, MemoryCategory cat
   return (unseen ? step.category_of(binding.storage) : step.category_of(binding.allocation)) == category;
 }
 
-// Those at the step's end, and the last gradient of each parameter that has dropped it by then.
-std::vector<Binding> bindings_of(const History& history, TimeRange step) {
-  std::map<ParameterId, Binding> dropped;
-  for (const Binding& binding : bindings_during(history, step)) {
-    if (binding.role == BindingRole::Gradient && binding.time_ns > step.begin_ns)
-      dropped[binding.parameter] = binding;
+// The last that the step had, even if it has dropped it. A step may end with its backward pass, and then its
+// gradients are read just after its end.
+const Binding* last_gradient(const AppendLog<Binding, 16>& log, const StepMemory& step) {
+  auto binding = std::ranges::upper_bound(log, step.time.end_ns, {}, &Binding::time_ns);
+  if (binding != log.end()) ++binding;
+  while (binding != log.begin()) {
+    --binding;
+    if (is_alive(step, *binding, MemoryCategory::Gradient)) return &*binding;
+    if (binding->time_ns <= step.time.begin_ns) break;
   }
-  std::vector<Binding> bindings = bindings_during(history, {step.end_ns, step.end_ns});
-  for (const Binding& binding : bindings) {
-    if (binding.role == BindingRole::Gradient) dropped.erase(binding.parameter);
+  return nullptr;
+}
+
+std::vector<Binding> bindings_of(const History& history, const StepMemory& step) {
+  std::vector<Binding> bindings = bindings_during(history, {step.time.end_ns, step.time.end_ns});
+  std::erase_if(bindings, [](const Binding& binding) { return binding.role == BindingRole::Gradient; });
+  for (const auto& [key, log] : history.bindings) {
+    if (key.role != BindingRole::Gradient) continue;
+    if (const Binding* gradient = last_gradient(log, step)) bindings.push_back(*gradient);
   }
-  for (const auto& [parameter, binding] : dropped) bindings.push_back(binding);
   return bindings;
 }
 
@@ -56,7 +64,7 @@ void add_model_state(const Process& process, const StepMemory& step, std::string
   };
   const Catalog& catalog = process.catalog;
   std::map<std::tuple<ModuleId, MemoryCategory, StorageId>, Share> shares;
-  for (const Binding& binding : bindings_of(process.history, step.time)) {
+  for (const Binding& binding : bindings_of(process.history, step)) {
     const MemoryCategory category = category_of(catalog, binding);
     const ParameterDefinition* parameter = catalog.parameter(binding.parameter);
     if (parameter == nullptr || category == MemoryCategory::Other) continue;
