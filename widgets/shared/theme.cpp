@@ -6,6 +6,8 @@
 #include <QStyleHints>
 #include <QToolTip>
 
+#include <atomic>
+
 namespace stepscope {
 namespace {
 
@@ -49,7 +51,7 @@ const Theme kDark{
     .category_colours = {0x4a7fd4, 0xdb8b3f, 0x9a82dc, 0x56b8d0, 0x3fa172, 0xd1b84d, 0xb06a52, 0x77808d},
 };
 
-const Theme* current_theme = &kLight;
+std::atomic<const Theme*> current_theme = &kLight;  // Also read while a picture is saved.
 ThemeChoice current_choice = ThemeChoice::System;
 
 struct HueFamily {
