@@ -77,6 +77,8 @@ Workspace::Workspace(Session& session, QWidget* parent)
   add_dock("Operators", operators);
   add_dock("Autograd", new AutogradLog(session));
   add_dock("Inspector", new Inspector(session));
+  arrange_by_default();  // Side by side, the docks would force the window to open wider than a laptop's
+                         // screen.
 }
 
 void Workspace::add_dock(const QString& title, QWidget* content) {

@@ -101,6 +101,13 @@ class WindowTest : public QObject {
     pack_capture(capture_.toStdString(), packed_.toStdString(), Overwrite::Refuse);
   }
 
+  void a_new_window_fits_a_laptop() {
+    MainWindow window(nullptr);
+    window.show();
+    QVERIFY(window.minimumSizeHint().width() <= 1024);
+    QCOMPARE(window.width(), 1366);
+  }
+
   void opens_a_folder_and_a_file_through_their_dialogs() {
     WindowDriver user(settings());
     QVERIFY(user.window.findChild<StartPage*>()->isVisible());
