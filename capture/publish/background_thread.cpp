@@ -3,28 +3,10 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include <csignal>
-
+#include "capture/publish/signals_blocked.h"
 #include "model/format/error.h"
 
 namespace stepscope {
-namespace {
-
-// A new thread inherits the mask, so there is no moment at which it could take a signal.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
-
-}  // namespace
 
 BackgroundThread::BackgroundThread() : wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) throw Error("cannot start publishing: " + errno_text() + "; raise the limit on open files");

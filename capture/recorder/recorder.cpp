@@ -2,8 +2,7 @@
 
 #include <pthread.h>
 
-#include <csignal>
-
+#include "capture/publish/signals_blocked.h"
 #include "capture/recorder/clock.h"
 #include "capture/recorder/current.h"
 #include "capture/recorder/drain.h"
@@ -18,19 +17,6 @@ constexpr std::size_t kBufferLimitBytes = std::size_t{64} << 20;
 constexpr std::chrono::milliseconds kDetailedDrainInterval{4};
 constexpr std::chrono::milliseconds kLightDrainInterval{25};
 constexpr std::int64_t kFlushIntervalNs = 50'000'000;
-
-// The user's signal handlers must not run on our thread.
-template <typename Function>
-std::thread thread_without_signals(Function function) {
-  struct RestoreMask {
-    sigset_t mask{};
-    ~RestoreMask() { pthread_sigmask(SIG_SETMASK, &mask, nullptr); }
-  } previous;
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous.mask);
-  return std::thread(function);
-}
 
 }  // namespace
 
@@ -47,7 +33,10 @@ Recorder::Recorder(const ss_options& options)
 
 void Recorder::start(ThreadWriter& writer) {
   const std::lock_guard lock(tracker_mutex);
-  drain_thread_ = thread_without_signals([this] { without_exceptions([this] { drain_until_stopped(); }); });
+  {
+    const SignalsBlocked blocked;
+    drain_thread_ = std::thread([this] { without_exceptions([this] { drain_until_stopped(); }); });
+  }
   pthread_setname_np(drain_thread_.native_handle(), "stepscope-drain");
   tracker.start(writer);
 }
