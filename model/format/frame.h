@@ -27,6 +27,7 @@ enum class FrameKind : std::uint16_t {
   Summary = 2,
   Detail = 3,
   Tensor = 4,
+  Index = 5,  // Ends a detail segment. sequence: that of its first Detail frame.
   PackBegin = 0x100,
   PackEnd = 0x101,     // sequence: the number of frames since PackBegin.
   PackLoss = 0x102,    // The capture had already lost data when it was packed.

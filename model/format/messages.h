@@ -37,6 +37,7 @@ struct Cursor {
 struct Subscribe {
   bool follow = false;  // Otherwise only the frames that exist now.
   Cursor cursor;
+  bool takes_indexes = false;  // An Index frame may stand for the older Detail frames that it lists.
   bool operator==(const Subscribe&) const = default;
 };
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "model/format/definitions.h"
 #include "model/format/detail.h"
@@ -9,7 +11,10 @@
 
 namespace stepscope {
 
-struct TensorBatch;  // See tensor_copy.h.
+struct TensorBatch;    // See tensor_copy.h.
+struct EvictedDetail;  // See evicted_detail.h.
+struct DetailPlace;    // See model/index, as for the next.
+struct IndexedPage;
 
 // Damage that a source stepped over.
 struct Repair {
@@ -29,6 +34,14 @@ class RecordSink {
   virtual void add(StreamId stream, Summary summary) = 0;
   virtual void add(StreamId stream, Detail detail) = 0;
   virtual void add(Repair repair) = 0;
+  // Detail that can be read again from its place, so that the sink need not keep it.
+  virtual void add_placed(StreamId stream, Detail&& detail, const DetailPlace& /*place*/) {
+    add(stream, std::move(detail));
+  }
+  // A source with more detail than this may deliver pages that stand for it, where it has an index.
+  virtual std::size_t detail_budget_bytes() const { return SIZE_MAX; }
+  virtual void add_page(StreamId /*stream*/, const IndexedPage& /*page*/, const DetailPlace& /*place*/) {}
+  virtual void add_evicted(StreamId /*stream*/, const EvictedDetail& /*all_so_far*/) {}
   virtual void add_tensors(StreamId /*stream*/, TensorBatch&& /*batch*/) {}  // In any order.
 };
 

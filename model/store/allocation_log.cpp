@@ -12,8 +12,22 @@ void AllocationLog::insert(std::vector<AllocationEvent> events) {
   if (events.empty()) return;
   for (AllocationEvent& event : events) event.time_ns = clamp_time(event.time_ns);
   const auto [first, last] = std::ranges::minmax(events, {}, &AllocationEvent::time_ns);
-  chunks_.push_back({{first.time_ns, last.time_ns},
-                     std::make_shared<const std::vector<AllocationEvent>>(std::move(events))});
+  push_back({{first.time_ns, last.time_ns},
+             std::make_shared<const std::vector<AllocationEvent>>(std::move(events))});
+}
+
+void AllocationLog::append(const AllocationLog& other) {
+  for (const Chunk& chunk : other.chunks_) push_back(chunk);
+}
+
+std::uint64_t AllocationLog::fingerprint(std::size_t chunks) const {
+  return chunks == 0 || chunks > chunks_.size() ? 0 : chunks_[chunks - 1].fingerprint;
+}
+
+void AllocationLog::push_back(Chunk chunk) {
+  chunk.fingerprint = (fingerprint(chunks_.size()) * 0x9E3779B97F4A7C15U) +
+                      static_cast<std::uint64_t>(chunk.time.begin_ns) + chunk.events->size();
+  chunks_.push_back(std::move(chunk));
   if (chunks_.size() % kGroupSize != 0) return;
   TimeRange time = chunks_.back().time;
   for (std::size_t i = chunks_.size() - kGroupSize; i < chunks_.size(); ++i)

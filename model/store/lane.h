@@ -60,7 +60,10 @@ class Lane {
 
   // Takes spans in any order, at any place in the lane, and copies their tensors.
   void insert(std::vector<SpanView> spans);
+  // All their spans. Shares their chunks, but for those that overlap in time.
+  static Lane joined(std::span<const Lane* const> parts);
   std::size_t chunk_count() const;
+  std::size_t memory_bytes() const;
 
  private:
   std::shared_ptr<const LaneNode> root_;

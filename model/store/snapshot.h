@@ -17,8 +17,16 @@
 namespace stepscope {
 
 class TensorShelf;
+struct PageDirectory;
 
-enum class Availability : std::uint8_t { Ready, Loading, NotRecorded, Dropped };
+enum class Availability : std::uint8_t {
+  Ready,
+  Loading,
+  NotRecorded,
+  Dropped,
+  PagedOut,  // In the capture and in `totals`, but not in `lanes`: see paging.h.
+  Evicted,   // Removed from the capture to keep it within its size.
+};
 
 struct Coverage {
   TimeRange time;
@@ -44,6 +52,9 @@ struct Process {
   std::map<std::int32_t, AllocationLog> device_allocations;  // Their events have the host's kinds.
   std::shared_ptr<const TensorShelf> tensors;                // Null while there is no copy.
   std::shared_ptr<const MissingDetail> missing_detail;       // Null when nothing is missing.
+  std::shared_ptr<const std::vector<TimeRange>> evicted;     // By begin. Null when nothing was.
+  // Null while the lanes and the allocation logs hold all the detail that was read.
+  std::shared_ptr<const PageDirectory> pages;
 
   std::string label() const;  // "rank 1", or "pid 4242" without a rank.
   std::optional<SpanView> find_span(const SpanRef& ref) const;

@@ -39,7 +39,8 @@ void move_to_step(std::optional<std::int64_t> step, Selection& selection) {
 
 }  // namespace
 
-Session::Session(QObject* parent) : QObject(parent), snapshot_(std::make_shared<Snapshot>()) {}
+Session::Session(QObject* parent)
+    : QObject(parent), snapshot_(std::make_shared<Snapshot>()), as_read_(snapshot_) {}
 
 void Session::set_snapshot(SnapshotPtr snapshot) {
   if (!snapshot) snapshot = std::make_shared<Snapshot>();
@@ -52,7 +53,7 @@ void Session::set_snapshot(SnapshotPtr snapshot) {
 
 void Session::show_snapshot(SnapshotPtr snapshot) {
   if (snapshot == snapshot_) return;
-  snapshot_ = std::move(snapshot);
+  snapshot_ = as_read_ = std::move(snapshot);
   const auto is_stale = [this](const Selection& selection) {
     return selection.process == StreamId::None ? snapshot_->processes.empty()
                                                : snapshot_->find(selection.process) == nullptr;

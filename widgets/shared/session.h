@@ -13,6 +13,7 @@
 
 namespace stepscope {
 
+class DetailFeed;
 struct Diagnosis;
 struct Finding;
 
@@ -39,6 +40,8 @@ class Session : public QObject {
   explicit Session(QObject* parent = nullptr);
 
   const SnapshotPtr& snapshot() const { return snapshot_; }  // Never null.
+  // Without the detail that was paged in for the views, so it stays the same while they move.
+  const SnapshotPtr& snapshot_as_read() const { return as_read_; }
   // While paused, the newest is kept aside until the pause ends. Selections in processes that the
   // snapshot lacks are forgotten.
   void set_snapshot(SnapshotPtr snapshot);
@@ -115,8 +118,12 @@ class Session : public QObject {
   void select(const Selection& selection);
   void travel(std::vector<Selection>& from, std::vector<Selection>& to);
   void show_snapshot(SnapshotPtr snapshot);
+  void show_paged_in();
+  void page_in_now(StreamId stream, TimeRange range);
 
   SnapshotPtr snapshot_;
+  SnapshotPtr as_read_;
+  DetailFeed* detail_ = nullptr;
   SnapshotPtr held_back_;
   std::shared_ptr<const Diagnosis> diagnosis_;
   Selection selection_;

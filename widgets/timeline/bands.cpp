@@ -116,6 +116,10 @@ QString coverage_text(Availability availability) {
       return QStringLiteral("Operators were not recorded");
     case Availability::Dropped:
       return QStringLiteral("Operators were lost");
+    case Availability::PagedOut:
+      return QStringLiteral("Overview: zoom in for single operators");
+    case Availability::Evicted:
+      return QStringLiteral("Operators were removed to keep within --max-size");
   }
   return {};
 }
