@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -14,6 +15,7 @@
 #include "model/format/commands.h"
 #include "model/format/definitions.h"
 #include "model/format/detail.h"
+#include "model/format/size_limit.h"
 #include "model/format/summary.h"
 #include "model/format/tensor_limits.h"
 
@@ -23,6 +25,7 @@ struct PublisherOptions {
   std::string capture_path;                      // An existing folder, shared by the processes of a run.
   std::string address;                           // Where viewers connect; empty for none.
   std::function<void(const std::string&)> warn;  // Once for each kind of failure, from any thread.
+  std::uint64_t max_bytes = kDefaultMaxBytes;    // Of the whole folder.
 
   std::size_t segment_bytes = std::size_t{16} << 20;  // A new file is begun after this much.
   std::size_t recent_bytes = std::size_t{4} << 20;    // Of summaries, and of detail, served from memory.

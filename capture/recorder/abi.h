@@ -99,6 +99,7 @@ typedef struct ss_options {
   bool watch_nan;
   const char* snapshot_patterns; /* One a line, or null. */
   int64_t snapshot_every;        /* In steps; 0 for the default. */
+  const char* max_size;          /* "500MB". Null or empty for the default. */
 } ss_options;
 
 /* Returns null, or why it did not start. Returned strings last until the next recording starts. */

@@ -14,6 +14,7 @@
 #include <sstream>
 
 #include "capture/recorder/clock.h"
+#include "model/format/size_limit.h"
 
 namespace stepscope {
 namespace {
@@ -72,9 +73,11 @@ Destination::Destination(const ss_options& options) : capture_path(from_environm
     const std::string socket_folder = from_environment("STEPSCOPE_SOCKETS");
     if (!socket_folder.empty()) address = process_address(socket_folder);
     settings = settings_from_supervisor();
+    max_bytes = parse_size_limit(from_environment("STEPSCOPE_MAX_SIZE"));
     return;
   }
   settings = settings_of(options);
+  max_bytes = parse_size_limit(text_or_empty(options.max_size));
   address = text_or_empty(options.address);
   if (!address.empty()) check_listen_address(address);
   capture_path = create_capture_folder(text_or_empty(options.capture_path), program_invocation_short_name);

@@ -1,6 +1,7 @@
 // Where a recording goes: what `stepscope run` prepared, or else a folder and an address of its own.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,7 @@ class Destination {
 
   std::string capture_path;
   std::string address;
+  std::uint64_t max_bytes = 0;
   RecordingSettings settings;
 
  private:

@@ -23,8 +23,8 @@ constexpr std::int64_t kFlushIntervalNs = 50'000'000;
 
 Recorder::Recorder(const ss_options& options)
     : destination_(std::make_unique<Destination>(options)),
-      publisher_(std::make_unique<Publisher>(
-          PublisherOptions{destination_->capture_path, destination_->address, warn_once})),
+      publisher_(std::make_unique<Publisher>(PublisherOptions{
+          destination_->capture_path, destination_->address, warn_once, destination_->max_bytes})),
       capture_path(destination_->capture_path),
       address(destination_->address),
       torch(*options.torch),

@@ -17,6 +17,7 @@ add_library(stepscope_format STATIC
   operator_traits.cpp
   pack_repair.cpp
   sequence_set.cpp
+  size_limit.cpp
   step_rule.cpp
   stream_encoder.cpp
   summary_codec.cpp

@@ -15,7 +15,8 @@ struct ZSTD_DCtx_s;
 
 namespace stepscope {
 
-inline constexpr std::uint8_t kFormatVersion = 1;
+// The newest that can be read. A frame carries the oldest version whose readers would not misread it.
+inline constexpr std::uint8_t kFormatVersion = 2;
 inline constexpr std::string_view kSyncMarker = "\x89SSF";
 inline constexpr std::size_t kHeaderBytes = 64;
 inline constexpr std::size_t kMaxPayloadBytes = std::size_t{64} << 20;
@@ -27,7 +28,9 @@ enum class FrameKind : std::uint16_t {
   Summary = 2,
   Detail = 3,
   Tensor = 4,
-  Index = 5,  // Ends a detail segment. sequence: that of its first Detail frame.
+  Index = 5,    // Ends a detail segment. sequence: that of its first Detail frame.
+  History = 6,  // Stands for the Summary frames up to its own sequence number.
+  Evicted = 7,  // sequence: how many Detail frames it lists.
   PackBegin = 0x100,
   PackEnd = 0x101,     // sequence: the number of frames since PackBegin.
   PackLoss = 0x102,    // The capture had already lost data when it was packed.
@@ -43,7 +46,7 @@ enum class Codec : std::uint8_t { None, Zstd };
 
 struct FrameHeader {
   FrameKind kind{};
-  std::uint8_t version = kFormatVersion;
+  std::uint8_t version = 1;
   Codec codec = Codec::None;
   std::uint32_t stored_bytes = 0;
   std::uint32_t raw_bytes = 0;

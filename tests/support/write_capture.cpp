@@ -39,7 +39,7 @@ class FrameWriter final : public RecordSink {
 int main(int argc, char** argv) {
   if (argc < 4) return 2;
   std::ofstream file(argv[1], std::ios::binary);
-  stepscope::FrameWriter writer(file, stepscope::kFormatVersion + (argc > 4 ? 1 : 0));
+  stepscope::FrameWriter writer(file, argc > 4 ? stepscope::kFormatVersion + 1 : 1);
   stepscope::SyntheticRun run({.ranks = std::stoi(argv[3])});
   run.add_steps(writer, std::stoi(argv[2]));
   run.finish(writer);

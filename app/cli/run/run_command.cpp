@@ -69,6 +69,7 @@ pid_t start_command(const RunOptions& options, const RunFolders& folders, const 
       {"STEPSCOPE_WATCH_NAN", options.watch_nan ? "1" : "0"},
       {"STEPSCOPE_SNAPSHOT", options.snapshot_patterns},
       {"STEPSCOPE_SNAPSHOT_EVERY", options.snapshot_every},
+      {"STEPSCOPE_MAX_SIZE", options.max_size},
       {"PYTHONPATH", python_path()}};
   const pid_t supervisor = getpid();
   return start_process(options.command, variables, [&] {

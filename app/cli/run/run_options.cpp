@@ -12,19 +12,21 @@
 
 #include "app/cli/run/process.h"
 #include "model/format/error.h"
+#include "model/format/size_limit.h"
 
 namespace stepscope {
 namespace {
 
-constexpr std::array<option, 9> kOptions = {{{"output", required_argument, nullptr, 'o'},
-                                             {"no-gui", no_argument, nullptr, 'n'},
-                                             {"detail", required_argument, nullptr, 'd'},
-                                             {"listen", required_argument, nullptr, 'l'},
-                                             {"watch-nan", no_argument, nullptr, 'w'},
-                                             {"snapshot", required_argument, nullptr, 's'},
-                                             {"snapshot-every", required_argument, nullptr, 'e'},
-                                             {"help", no_argument, nullptr, 'h'},
-                                             {}}};
+constexpr std::array<option, 10> kOptions = {{{"output", required_argument, nullptr, 'o'},
+                                              {"no-gui", no_argument, nullptr, 'n'},
+                                              {"detail", required_argument, nullptr, 'd'},
+                                              {"listen", required_argument, nullptr, 'l'},
+                                              {"watch-nan", no_argument, nullptr, 'w'},
+                                              {"snapshot", required_argument, nullptr, 's'},
+                                              {"snapshot-every", required_argument, nullptr, 'e'},
+                                              {"max-size", required_argument, nullptr, 'm'},
+                                              {"help", no_argument, nullptr, 'h'},
+                                              {}}};
 
 [[noreturn]] void refuse_usage(const std::string& cause) {
   throw Error(cause + "; see `stepscope run --help`");
@@ -45,6 +47,7 @@ void apply_option(int code, const std::string& word, RunOptions& options) {
   if (code == 'd' && value != "auto" && value != "all") refuse_usage("--detail is auto or all, not " + value);
   if (code == 'e' && !is_positive_number(value))
     refuse_usage("--snapshot-every is a number of steps, not " + value);
+  if (code == 'm') parse_size_limit(value);
 
   if (code == 'o') options.capture_path = value;
   if (code == 'n') options.gui = false;
@@ -53,6 +56,7 @@ void apply_option(int code, const std::string& word, RunOptions& options) {
   if (code == 'w') options.watch_nan = true;
   if (code == 's') options.snapshot_patterns += value + '\n';
   if (code == 'e') options.snapshot_every = value;
+  if (code == 'm') options.max_size = value;
   if (code == 'h') options.help = true;
 }
 
@@ -101,6 +105,7 @@ usage: stepscope run [OPTION...] SCRIPT.py [ARG...]
   --watch-nan           check every operator of every step for NaN and Inf
   --snapshot PATTERN    keep the values of the matching tensors, as in 'blocks.*.weight'; may be repeated
   --snapshot-every N    every N steps (default: 100)
+  --max-size SIZE       keep the capture under this, dropping the oldest detail first (default: 10GB)
   -h, --help            show this text
 
 The command's arguments, input, output, signals and exit code are its own.

@@ -15,6 +15,7 @@ struct RunOptions {
   bool watch_nan = false;
   std::string snapshot_patterns;  // One a line.
   std::string snapshot_every;     // Empty for the default.
+  std::string max_size;           // Empty for the default.
   std::string address;            // Empty for a private one.
   std::vector<std::string> command;
   std::string name_hint;

@@ -112,7 +112,9 @@ PyObject* start(PyObject* /*module*/, PyObject* arguments) {
   int watch_nan = 0;
   const char* patterns = nullptr;
   long long every = 0;
-  if (!PyArg_ParseTuple(arguments, "yyppsL", &path, &address, &detail_all, &watch_nan, &patterns, &every))
+  const char* max_size = nullptr;
+  if (!PyArg_ParseTuple(arguments, "yyppsLs", &path, &address, &detail_all, &watch_nan, &patterns, &every,
+                        &max_size))
     return nullptr;
   if (state.torch == nullptr) return PyErr_Format(PyExc_RuntimeError, "connect() must come before start()");
   auto loop = std::make_unique<TrainingLoop>(*state.torch);
@@ -123,7 +125,8 @@ PyObject* start(PyObject* /*module*/, PyObject* arguments) {
                            {loop.get(), TrainingLoop::list_slots, current_source_line},
                            watch_nan != 0,
                            patterns,
-                           every};
+                           every,
+                           max_size};
   if (const char* error = ss_start(&options)) return PyErr_Format(PyExc_RuntimeError, "%s", error);
   state.loop = std::move(loop);
   state.process = getpid();

@@ -83,10 +83,12 @@ def start(
     watch_nan: bool = False,
     snapshot: str | Sequence[str] = (),
     snapshot_every: int | None = None,
+    max_size: int | str | None = None,
     findings: bool = True,
 ) -> Capture:
     """Records this process until stop() or exit, into a new folder at `path`.
 
+    `max_size` limits the folder, in bytes or like "500MB"; old detail makes room for new.
     With `findings`, stopping prints the main ones on stderr, which takes a few seconds at most.
     Under `stepscope run` the process is being recorded already, and that recording goes on unchanged.
     """
@@ -115,6 +117,7 @@ def start(
                 watch_nan=watch_nan,
                 snapshot=[snapshot] if isinstance(snapshot, str) else snapshot,
                 snapshot_every=snapshot_every or 0,
+                max_size="" if max_size is None else str(max_size),
             )
         )
     except ImportError as error:

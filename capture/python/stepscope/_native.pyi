@@ -19,7 +19,14 @@ def connect(
 
 # Returns the capture's path and address. Raises RuntimeError.
 def start(
-    path: bytes, address: bytes, detail_all: bool, watch_nan: bool, snapshot: str, snapshot_every: int, /
+    path: bytes,
+    address: bytes,
+    detail_all: bool,
+    watch_nan: bool,
+    snapshot: str,
+    snapshot_every: int,
+    max_size: str,
+    /,
 ) -> tuple[bytes, bytes]: ...
 def stop() -> None: ...
 def hand_over_gpu(reason: str, /) -> None: ...

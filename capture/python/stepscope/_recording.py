@@ -24,12 +24,19 @@ def start(
     watch_nan: bool = False,
     snapshot: Sequence[str] = (),
     snapshot_every: int = 0,
+    max_size: str = "",
 ) -> tuple[str, str]:
     """Returns the capture's path and address. Raises ImportError or RuntimeError."""
     _shim.connect()
     _gpu.yield_to_torch_profiler()
     started_path, started_address = _native.start(
-        os.fsencode(path), os.fsencode(address), detail_all, watch_nan, "\n".join(snapshot), snapshot_every
+        os.fsencode(path),
+        os.fsencode(address),
+        detail_all,
+        watch_nan,
+        "\n".join(snapshot),
+        snapshot_every,
+        max_size,
     )
     atexit.register(stop)
     _monitoring.enable()

@@ -190,7 +190,7 @@ TEST_F(CaptureFiles, ANewerFormatIsNamed) {
   record(2);
   std::vector<Frame> frames = packed_frames();
   const auto make_newer = [](Frame& frame) {
-    frame = with_header(frame, [](FrameHeader& header) { ++header.version; });
+    frame = with_header(frame, [](FrameHeader& header) { header.version = kFormatVersion + 1; });
   };
   make_newer(*std::ranges::find_if(frames, is_kind(FrameKind::Detail)));
   EXPECT_TRUE(read_file_of(join_frames(frames)).repairs.contains("newer_format"));

@@ -35,6 +35,7 @@ struct CaptureOptions {
   bool watch_nan = false;
   std::vector<std::string> snapshot;  // Patterns of parameter paths.
   std::int64_t snapshot_every = 0;    // In steps; 0 for the default.
+  std::string max_size;               // "500MB". Empty for the default.
 };
 
 // A named range on the timeline, until it goes out of scope.
@@ -76,7 +77,8 @@ class Capture {
                               {&watched_, detail::Watched::list_slots, nullptr},
                               options.watch_nan,
                               patterns.c_str(),
-                              options.snapshot_every};
+                              options.snapshot_every,
+                              options.max_size.c_str()};
     if (const char* error = ss_start(&settings)) throw std::runtime_error(std::string("stepscope: ") + error);
     started_ = true;
     ss_shim_observe_backward(true);
