@@ -4,9 +4,11 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <filesystem>
 
+#include "model/format/capture_layout.h"
 #include "model/format/error.h"
 #include "model/format/file_descriptor.h"
 
@@ -15,6 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kStreamScheme = "stream://";
 constexpr std::size_t kMaxPathBytes = sizeof(sockaddr_un::sun_path) - 1;
 
 pid_t owner_of(const FileDescriptor& connection) {
@@ -31,10 +34,23 @@ bool looks_like_address(std::string_view source) {
          std::ranges::all_of(source.substr(0, scheme_end), [](char c) { return c >= 'a' && c <= 'z'; });
 }
 
+bool is_remote_address(std::string_view source) {
+  return source.starts_with("tcp://") || source.starts_with("ssh://");
+}
+
+std::string stream_address(StreamId stream) { return std::string(kStreamScheme) + to_hex(stream); }
+
+StreamId stream_at(std::string_view address) {
+  std::uint64_t number = 0;
+  if (address.starts_with(kStreamScheme))
+    std::from_chars(address.data() + kStreamScheme.size(), address.data() + address.size(), number, 16);
+  return StreamId{number};
+}
+
 std::string socket_path(const std::string& address) {
-  if (address.starts_with("tcp://") || address.starts_with("ssh://")) {
-    throw Error(address + ": this version cannot watch a run over the network; use ipc://PATH on the " +
-                "run's machine, or copy its capture");
+  if (is_remote_address(address)) {
+    throw Error(address + ": a training process never listens on the network itself; use ipc://PATH, and " +
+                "`stepscope serve CAPTURE --listen tcp://HOST:PORT` beside it");
   }
   const std::string given = address.starts_with(kIpcScheme) ? address.substr(kIpcScheme.size()) : "";
   // To ZeroMQ, @ means a socket with no permissions and * one with a name of its own choice.

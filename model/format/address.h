@@ -1,4 +1,4 @@
-// Addresses of live runs. Only ipc:// is served, so that no socket is open to the network.
+// Addresses of live runs. A training process listens only on ipc://; model/remote crosses the network.
 #pragma once
 
 #include <sys/types.h>
@@ -6,12 +6,20 @@
 #include <string>
 #include <string_view>
 
+#include "model/format/ids.h"
+
 namespace stepscope {
 
 inline constexpr std::string_view kIpcScheme = "ipc://";
 
 // Whether it has the form SCHEME://, with any scheme.
 bool looks_like_address(std::string_view source);
+
+bool is_remote_address(std::string_view source);  // tcp:// or ssh://
+
+// How a gateway lists a process. The second gives None for any other address.
+std::string stream_address(StreamId stream);
+StreamId stream_at(std::string_view address);
 
 // The absolute path of an ipc:// address. Throws Error for any other address.
 std::string socket_path(const std::string& address);

@@ -77,14 +77,14 @@ std::string payload_of(const FrameView& frame, FrameKind kind) {
 
 }  // namespace
 
-Frame encode_message(const Request& request) {
+Frame encode_message(const Request& request, StreamId stream) {
   FlatBuilder out;
   const auto root =
       flat::CreateRequest(out, request.subscription, request.credit_bytes,
                           request.subscribe ? flat::Command::Subscribe : flat::Command::NONE,
                           request.subscribe ? write_subscribe(out, *request.subscribe).Union() : 0,
                           write_list(out, request.commands, write_command));
-  return plain_frame({.kind = FrameKind::Request}, finish_payload(out, root));
+  return plain_frame({.kind = FrameKind::Request, .stream = stream}, finish_payload(out, root));
 }
 
 Frame encode_message(const Status& status) {
@@ -92,7 +92,7 @@ Frame encode_message(const Status& status) {
   const auto root =
       flat::CreateStatus(out, status.is_directory, write_text(out, status.capture_path),
                          write_list(out, status.process_addresses, write_listing), status.subscription,
-                         status.subscribed, status.caught_up, status.stream_bytes);
+                         status.subscribed, status.caught_up, status.stream_bytes, status.ended);
   return plain_frame({.kind = FrameKind::Status, .stream = status.server}, finish_payload(out, root));
 }
 
@@ -121,7 +121,8 @@ std::optional<Status> decode_status(const FrameView& frame) {
                 .subscription = root->subscription(),
                 .subscribed = root->subscribed(),
                 .caught_up = root->caught_up(),
-                .stream_bytes = root->stream_bytes()};
+                .stream_bytes = root->stream_bytes(),
+                .ended = root->ended()};
 }
 
 }  // namespace stepscope

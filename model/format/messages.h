@@ -59,10 +59,12 @@ struct Status {
   bool subscribed = false;                     // False if it is unknown or has expired.
   bool caught_up = false;                      // Everything asked for was sent before this message.
   std::uint64_t stream_bytes = 0;              // Of all frames so far.
+  bool ended = false;  // From a gateway: no process is left, or the stream is over and has been sent.
   bool operator==(const Status&) const = default;
 };
 
-Frame encode_message(const Request& request);
+// A gateway passes the request on to `stream`, or answers for the run if that is None.
+Frame encode_message(const Request& request, StreamId stream = {});
 Frame encode_message(const Status& status);
 
 // Empty for a frame of another kind, or a damaged one.

@@ -3,58 +3,18 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zmq.hpp>
 
 #include <array>
 
 #include "model/format/address.h"
 #include "model/format/error.h"
 #include "model/format/file_descriptor.h"
+#include "model/format/socket_parts.h"
 
 namespace stepscope {
 namespace {
 
-constexpr int kServerLingerMs = 100;
 constexpr int kDescriptorsToStart = 16;
-constexpr int kQueuedRequests = 64;
-// Well above what credit allows, so that only a viewer that ignores its answers fills it.
-constexpr int kQueuedFrames = 4 * kCreditWindowBytes / kLeastChargeBytes;
-
-auto retry_interrupted(auto call) {
-  while (true) {
-    try {
-      return call();
-    } catch (const zmq::error_t& error) {
-      if (error.num() != EINTR) throw;
-    }
-  }
-}
-
-bool send_part(zmq::socket_t& socket, std::string_view bytes, zmq::send_flags flags = zmq::send_flags::none) {
-  return retry_interrupted([&] { return socket.send(zmq::buffer(bytes), flags | zmq::send_flags::dontwait); })
-      .has_value();
-}
-
-bool receive_part(zmq::socket_t& socket, zmq::message_t& part) {
-  return retry_interrupted([&] { return socket.recv(part, zmq::recv_flags::dontwait); }).has_value();
-}
-
-// A message is one frame, so the body of one with further parts is returned empty.
-std::optional<std::string> receive_body(zmq::socket_t& socket) {
-  zmq::message_t part;
-  if (!receive_part(socket, part)) return std::nullopt;
-  if (!part.more()) return part.to_string();
-  while (part.more() && receive_part(socket, part)) {
-  }
-  return "";
-}
-
-void poll(std::vector<zmq::pollitem_t> items, std::chrono::milliseconds timeout) {
-  // Callers poll in a loop, so a signal may end the wait early.
-  if (zmq_poll(items.data(), static_cast<int>(items.size()), timeout.count()) < 0 && zmq_errno() != EINTR) {
-    throw zmq::error_t();
-  }
-}
 
 // libzmq aborts the process if it runs out of descriptors while it starts its threads.
 void require_spare_descriptors() {
@@ -78,12 +38,7 @@ ServerSocket::ServerSocket(const std::string& address) : path_(socket_path(addre
   require_free_address(address);
   try {
     context_ = std::make_unique<zmq::context_t>();
-    socket_ = std::make_unique<zmq::socket_t>(*context_, zmq::socket_type::router);
-    socket_->set(zmq::sockopt::router_mandatory, true);
-    socket_->set(zmq::sockopt::linger, kServerLingerMs);
-    socket_->set(zmq::sockopt::sndhwm, kQueuedFrames);
-    socket_->set(zmq::sockopt::rcvhwm, kQueuedRequests);
-    socket_->set(zmq::sockopt::maxmsgsize, std::int64_t{kMaxRequestBytes});
+    socket_ = std::make_unique<zmq::socket_t>(make_router(*context_));
     socket_->bind(std::string(kIpcScheme) + path_);
   } catch (const zmq::error_t& error) {
     throw Error("cannot listen on " + address + ": " + error.what() + "; choose another address");
@@ -98,24 +53,18 @@ ServerSocket::~ServerSocket() {
 }
 
 std::optional<ServerSocket::Received> ServerSocket::receive() {
-  zmq::message_t viewer;
-  if (!receive_part(*socket_, viewer)) return std::nullopt;
-  const std::string body = receive_body(*socket_).value_or("");
-  const auto frame = parse_frame(body);
-  return Received{viewer.to_string(), frame ? decode_request(*frame) : std::nullopt};
+  const auto message = receive_routed(*socket_);
+  if (!message) return std::nullopt;
+  const auto frame = parse_frame(message->body);
+  return Received{message->viewer, frame ? decode_request(*frame) : std::nullopt};
 }
 
 bool ServerSocket::send(const std::string& viewer, const Frame& frame) {
-  try {
-    return send_part(*socket_, viewer, zmq::send_flags::sndmore) && send_part(*socket_, frame.bytes);
-  } catch (const zmq::error_t& error) {
-    if (error.num() != EHOSTUNREACH) throw;
-    return false;
-  }
+  return send_routed(*socket_, viewer, frame.bytes);
 }
 
 void ServerSocket::wait(int descriptor, std::chrono::milliseconds timeout) {
-  poll({{socket_->handle(), 0, ZMQ_POLLIN, 0}, {nullptr, descriptor, ZMQ_POLLIN, 0}}, timeout);
+  poll_sockets({{socket_->handle(), 0, ZMQ_POLLIN, 0}, {nullptr, descriptor, ZMQ_POLLIN, 0}}, timeout);
 }
 
 ViewerContext::ViewerContext() : context_(std::make_unique<zmq::context_t>()) {}
@@ -129,7 +78,12 @@ ViewerSocket::ViewerSocket(ViewerContext& context, const std::string& address) {
     socket_->set(zmq::sockopt::sndhwm, kQueuedRequests);
     socket_->set(zmq::sockopt::rcvhwm, kQueuedFrames);
     socket_->set(zmq::sockopt::maxmsgsize, std::int64_t{kHeaderBytes + kMaxPayloadBytes});
-    socket_->connect(std::string(kIpcScheme) + socket_path(address));
+    if (!context.gateway_) {
+      socket_->connect(std::string(kIpcScheme) + socket_path(address));
+      return;
+    }
+    stream_ = stream_at(address);
+    context.gateway_(*socket_);
   } catch (const zmq::error_t& error) {
     throw Error("cannot connect to " + address + ": " + error.what() + "; open the run's capture instead");
   }
@@ -137,7 +91,9 @@ ViewerSocket::ViewerSocket(ViewerContext& context, const std::string& address) {
 
 ViewerSocket::~ViewerSocket() = default;
 
-bool ViewerSocket::send(const Request& request) { return send_part(*socket_, encode_message(request).bytes); }
+bool ViewerSocket::send(const Request& request) {
+  return send_part(*socket_, encode_message(request, stream_).bytes);
+}
 
 std::optional<std::string> ViewerSocket::receive() { return receive_body(*socket_); }
 
@@ -145,7 +101,7 @@ void ViewerSocket::wait(const std::vector<ViewerSocket*>& sockets, std::chrono::
   std::vector<zmq::pollitem_t> items;
   items.reserve(sockets.size());
   for (ViewerSocket* socket : sockets) items.push_back({socket->socket_->handle(), 0, ZMQ_POLLIN, 0});
-  poll(std::move(items), timeout);
+  poll_sockets(std::move(items), timeout);
 }
 
 }  // namespace stepscope

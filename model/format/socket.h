@@ -4,10 +4,12 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/format/messages.h"
@@ -50,9 +52,14 @@ class ViewerContext {
   ViewerContext();
   ~ViewerContext();
 
+  // Later sockets are connected by `connect`, to a gateway, and their addresses only name a stream there.
+  void go_through_gateway(std::function<void(zmq::socket_t&)> connect) { gateway_ = std::move(connect); }
+  zmq::context_t& native() { return *context_; }
+
  private:
   friend class ViewerSocket;
   std::unique_ptr<zmq::context_t> context_;
+  std::function<void(zmq::socket_t&)> gateway_;
 };
 
 // A DEALER. It connects, and reconnects, in the background.
@@ -66,9 +73,11 @@ class ViewerSocket {
   std::optional<std::string> receive();
   // Until any of them has a message.
   static void wait(const std::vector<ViewerSocket*>& sockets, std::chrono::milliseconds timeout);
+  zmq::socket_t& native() { return *socket_; }
 
  private:
   std::unique_ptr<zmq::socket_t> socket_;
+  StreamId stream_{};
 };
 
 }  // namespace stepscope

@@ -13,7 +13,9 @@ constexpr std::size_t kMostUnsentCommands = 4096;
 }  // namespace
 
 Peer::Peer(ViewerContext& context, const std::string& address, Reading& reading)
-    : address_(address), reading_(reading), probe_(address), socket_(context, address) {}
+    : address_(address), reading_(reading), socket_(context, address) {
+  if (!reading.is_remote) probe_.emplace(address);
+}
 
 void Peer::exchange() {
   if (std::exchange(must_subscribe_, false)) {
@@ -28,7 +30,7 @@ void Peer::exchange() {
   if (credit_owed_bytes_ >= kCreditWindowBytes / 4 || (!commands_.empty() && !unanswered_since_)) {
     send();
   } else if (Clock::now() - sent_at_ >= kPingInterval) {
-    is_gone_ = is_drained && unanswered_since_ && !probe_.is_listening();
+    is_gone_ = is_drained && unanswered_since_ && probe_ && !probe_->is_listening();
     send();
   }
 }

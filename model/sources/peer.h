@@ -45,7 +45,7 @@ class Peer {
 
   std::string address_;
   Reading& reading_;
-  ListenerProbe probe_;
+  std::optional<ListenerProbe> probe_;  // A gateway says itself when a process is gone.
   ViewerSocket socket_;
 
   std::optional<Status> status_;

@@ -18,6 +18,7 @@ struct Reading {
   const ReadOptions& options;
   FrameAdapter adapter;
   SourceProgress progress;
+  bool is_remote = false;  // No path that the source names is one of this machine.
 
   // By path, since a live run's files may be read more than once.
   std::map<std::string, std::uint64_t> scanned_bytes;
