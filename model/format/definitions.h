@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/format/distributed.h"
 #include "model/format/ids.h"
 
 namespace stepscope {
@@ -41,6 +42,9 @@ struct ProcessInfo {
   ProcessRole role = ProcessRole::Trainer;
   bool watch_nan = false;
   std::optional<TraceOrigin> trace;
+  std::int32_t world_size = 0;  // 0 if unknown.
+  std::string job;              // What the launcher tells all ranks alike, if anything.
+  std::string clock;            // Equal for processes whose monotonic clocks are one. Empty if unknown.
   bool operator==(const ProcessInfo&) const = default;
 };
 
@@ -117,6 +121,8 @@ struct Definitions {
   std::vector<ModuleDefinition> modules;
   std::vector<ParameterDefinition> parameters;
   std::vector<OptimizerDefinition> optimizers;
+  std::vector<GroupDefinition> groups;
+  std::vector<PlacementDefinition> placements;
   bool operator==(const Definitions&) const = default;
 };
 

@@ -31,7 +31,9 @@ auto write_process(FlatBuilder& out, const ProcessInfo& process) {
   return flat::CreateProcess(out, write_text(out, process.host), write_text(out, process.command),
                              write_text(out, process.torch_version), process.pid, process.rank,
                              process.begin_ns, process.wall_clock_ns, raw(process.detail), raw(process.role),
-                             process.watch_nan, process.trace ? write_trace(out, *process.trace) : 0);
+                             process.watch_nan, process.trace ? write_trace(out, *process.trace) : 0,
+                             process.world_size, write_text(out, process.job),
+                             write_text(out, process.clock));
 }
 
 ProcessInfo read_process(FlatReader& in, const flat::Process& process) {
@@ -47,7 +49,10 @@ ProcessInfo read_process(FlatReader& in, const flat::Process& process) {
           .detail = is_known(detail) ? detail : DetailMode::Auto,
           .role = is_known(role) ? role : ProcessRole::Trainer,
           .watch_nan = process.watch_nan(),
-          .trace = read_trace(in, process.trace())};
+          .trace = read_trace(in, process.trace()),
+          .world_size = process.world_size(),
+          .job = in.text(process.job()),
+          .clock = in.text(process.clock())};
 }
 
 auto write_string(FlatBuilder& out, const StringDefinition& string) {
@@ -142,6 +147,36 @@ OptimizerDefinition read_optimizer(FlatReader& in, const flat::Optimizer& optimi
           .groups = in.list<std::vector<ParameterId>>(optimizer.groups(), read_group)};
 }
 
+auto write_process_group(FlatBuilder& out, const GroupDefinition& group) {
+  return flat::CreateProcessGroup(out, raw(group.id), write_text(out, group.name),
+                                  write_text(out, group.description), write_text(out, group.backend),
+                                  group.size, group.own_rank, out.CreateVector(group.ranks));
+}
+
+GroupDefinition read_process_group(FlatReader& in, const flat::ProcessGroup& group) {
+  return {.id = GroupId{group.id()},
+          .name = in.text(group.name()),
+          .description = in.text(group.description()),
+          .backend = in.text(group.backend()),
+          .size = group.size(),
+          .own_rank = group.own_rank(),
+          .ranks = in.numbers<std::int32_t>(group.ranks())};
+}
+
+auto write_placement(FlatBuilder& out, const PlacementDefinition& placement) {
+  return flat::CreatePlacement(out, raw(placement.id), write_text(out, placement.text),
+                               out.CreateVector(placement.shard_ranks),
+                               out.CreateVector(placement.replica_ranks), placement.is_partial);
+}
+
+PlacementDefinition read_placement(FlatReader& in, const flat::Placement& placement) {
+  return {.id = PlacementId{placement.id()},
+          .text = in.text(placement.text()),
+          .shard_ranks = in.numbers<std::int32_t>(placement.shard_ranks()),
+          .replica_ranks = in.numbers<std::int32_t>(placement.replica_ranks()),
+          .is_partial = placement.is_partial()};
+}
+
 }  // namespace
 
 bool is_consistent(const Definitions& definitions) {
@@ -155,7 +190,9 @@ std::string_view encode_payload(const Definitions& definitions, std::string& buf
       write_list(out, definitions.strings, write_string), write_list(out, definitions.specs, write_spec),
       write_list(out, definitions.threads, write_thread), write_list(out, definitions.modules, write_module),
       write_list(out, definitions.parameters, write_parameter),
-      write_list(out, definitions.optimizers, write_optimizer));
+      write_list(out, definitions.optimizers, write_optimizer),
+      write_list(out, definitions.groups, write_process_group),
+      write_list(out, definitions.placements, write_placement));
   return buffer.assign(finish_payload(out, root));
 }
 
@@ -168,7 +205,9 @@ std::optional<Definitions> decode_definitions(std::string_view payload) {
                           .threads = in.list<ThreadDefinition>(root->threads(), read_thread),
                           .modules = in.list<ModuleDefinition>(root->modules(), read_module),
                           .parameters = in.list<ParameterDefinition>(root->parameters(), read_parameter),
-                          .optimizers = in.list<OptimizerDefinition>(root->optimizers(), read_optimizer)};
+                          .optimizers = in.list<OptimizerDefinition>(root->optimizers(), read_optimizer),
+                          .groups = in.list<GroupDefinition>(root->groups(), read_process_group),
+                          .placements = in.list<PlacementDefinition>(root->placements(), read_placement)};
   if (root->process()) definitions.process = read_process(in, *root->process());
   if (in.overspent() || !is_consistent(definitions)) return std::nullopt;
   return definitions;

@@ -82,6 +82,7 @@ constexpr bool is_known(ScalarKind value) {
     case ScalarKind::GradientPassNs:
     case ScalarKind::LossAfresh:
     case ScalarKind::NormBeforeClipping:
+    case ScalarKind::CollectiveNs:
       return true;
   }
   return false;
@@ -92,6 +93,36 @@ constexpr bool is_known(BindingRole value) {
     case BindingRole::Value:
     case BindingRole::Gradient:
     case BindingRole::OptimizerState:
+      return true;
+  }
+  return false;
+}
+
+constexpr bool is_known(CollectiveKind value) {
+  switch (value) {
+    case CollectiveKind::Other:
+    case CollectiveKind::Barrier:
+    case CollectiveKind::AllReduce:
+    case CollectiveKind::AllGather:
+    case CollectiveKind::ReduceScatter:
+    case CollectiveKind::AllToAll:
+    case CollectiveKind::Broadcast:
+    case CollectiveKind::Reduce:
+    case CollectiveKind::Gather:
+    case CollectiveKind::Scatter:
+    case CollectiveKind::Send:
+    case CollectiveKind::Receive:
+      return true;
+  }
+  return false;
+}
+
+constexpr bool is_known(CollectiveState value) {
+  switch (value) {
+    case CollectiveState::Open:
+    case CollectiveState::Completed:
+    case CollectiveState::Failed:
+    case CollectiveState::Issued:
       return true;
   }
   return false;

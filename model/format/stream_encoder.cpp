@@ -13,13 +13,15 @@ namespace {
 // The lists that may be cut anywhere, in an order in which each refers only to earlier ones.
 auto lists_of(const Definitions& /*batch*/) {
   return std::tuple(&Definitions::strings, &Definitions::specs, &Definitions::threads, &Definitions::modules,
-                    &Definitions::parameters, &Definitions::optimizers);
+                    &Definitions::parameters, &Definitions::optimizers, &Definitions::groups,
+                    &Definitions::placements);
 }
 
 auto lists_of(const Summary& /*batch*/) {
   return std::tuple(&Summary::marks, &Summary::gradients, &Summary::scalars, &Summary::hyperparameters,
                     &Summary::bindings, &Summary::drops, &Summary::weights, &Summary::observations,
-                    &Summary::device_memory, &Summary::late_gradients, &Summary::late_scalars);
+                    &Summary::device_memory, &Summary::late_gradients, &Summary::late_scalars,
+                    &Summary::collectives);
 }
 
 auto lists_of(const Detail& /*batch*/) { return std::tuple(&Detail::spans, &Detail::allocations); }

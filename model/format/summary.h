@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/format/detail.h"
+#include "model/format/distributed.h"
 #include "model/format/ids.h"
 #include "model/format/statistics.h"
 
@@ -68,6 +69,9 @@ struct GradientRow {
   // The step's first backward pass added to a gradient that had been applied already and not cleared.
   bool carried_over = false;
   std::optional<Histogram> histogram;
+  PlacementId placement{};
+  // The statistics are of this rank's shard alone. The state is Unreadable until a reader has merged them.
+  bool is_shard = false;
   bool operator==(const GradientRow&) const = default;
 };
 
@@ -77,6 +81,7 @@ struct GradientReading {
   ReadPoint point{};
   double loss_scale = 1;
   std::vector<GradientRow> rows;
+  std::uint64_t turn = 0;  // With shards: the same in the readings of other ranks that complete this one.
   bool operator==(const GradientReading&) const = default;
 };
 
@@ -137,6 +142,7 @@ enum class ScalarKind : std::uint8_t {
   GradientPassNs,      // What one gradient reading cost the training thread.
   LossAfresh,          // A Loss that starts the sum again, since the earlier passes' gradients were cleared.
   NormBeforeClipping,  // What clip_grad_norm_() returned. Those of one step cover different parameters.
+  CollectiveNs,  // For how long some collective was running on the host, since the previous CollectiveNs.
 };
 
 struct Scalar {
@@ -210,6 +216,7 @@ struct Summary {
   // Values come back from a device a step or more after their time. In order among themselves.
   std::vector<GradientReading> late_gradients;
   std::vector<Scalar> late_scalars;
+  std::vector<Collective> collectives;  // By their end.
   bool operator==(const Summary&) const = default;
 };
 

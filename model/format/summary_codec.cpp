@@ -37,7 +37,7 @@ auto write_row(FlatBuilder& out, const GradientRow& row) {
   return flat::CreateGradientRow(out, raw(row.parameter), raw(row.state), values.count, values.nans,
                                  values.infinities, values.sum_squares, values.full, values.zeros, values.sum,
                                  values.minimum, values.maximum, row.carried_over,
-                                 write_histogram(out, row.histogram));
+                                 write_histogram(out, row.histogram), raw(row.placement), row.is_shard);
 }
 
 std::optional<GradientRow> read_row(FlatReader& in, const flat::GradientRow& row) {
@@ -55,19 +55,21 @@ std::optional<GradientRow> read_row(FlatReader& in, const flat::GradientRow& row
                       .minimum = row.minimum(),
                       .maximum = row.maximum()},
                      row.carried_over(),
-                     read_histogram(in, row.histogram())};
+                     read_histogram(in, row.histogram()),
+                     PlacementId{row.placement()},
+                     row.is_shard()};
 }
 
 auto write_reading(FlatBuilder& out, const GradientReading& reading) {
   return flat::CreateGradientReading(out, reading.time_ns, raw(reading.point), reading.loss_scale,
-                                     write_list(out, reading.rows, write_row));
+                                     write_list(out, reading.rows, write_row), reading.turn);
 }
 
 std::optional<GradientReading> read_reading(FlatReader& in, const flat::GradientReading& reading) {
   const ReadPoint point{reading.point()};
   if (!is_known(point)) return std::nullopt;
   return GradientReading{reading.time_ns(), point, reading.loss_scale(),
-                         in.list<GradientRow>(reading.rows(), read_row)};
+                         in.list<GradientRow>(reading.rows(), read_row), reading.turn()};
 }
 
 auto write_scalar(FlatBuilder& out, const Scalar& scalar) {
@@ -174,6 +176,31 @@ DeviceMemory read_device_memory(FlatReader& /*in*/, const flat::DeviceMemory& me
           memory.reserved_bytes()};
 }
 
+auto write_collective(FlatBuilder& out, const Collective& call) {
+  return flat::CreateCollective(out, call.begin_ns, call.end_ns - call.begin_ns, call.number, call.sequence,
+                                call.input_bytes, call.output_bytes, raw(call.group), raw(call.thread),
+                                call.peer, raw(call.kind), raw(call.state));
+}
+
+std::optional<Collective> read_collective(FlatReader& /*in*/, const flat::Collective& call) {
+  const CollectiveKind kind{call.kind()};
+  const CollectiveState state{call.state()};
+  std::int64_t end_ns = 0;
+  if (!is_known(state) || __builtin_add_overflow(call.begin_ns(), call.duration_ns(), &end_ns))
+    return std::nullopt;
+  return Collective{.begin_ns = call.begin_ns(),
+                    .end_ns = end_ns,
+                    .number = call.number(),
+                    .sequence = call.sequence(),
+                    .input_bytes = call.input_bytes(),
+                    .output_bytes = call.output_bytes(),
+                    .group = GroupId{call.group()},
+                    .thread = ThreadId{call.thread()},
+                    .peer = call.peer(),
+                    .kind = is_known(kind) ? kind : CollectiveKind::Other,
+                    .state = state};
+}
+
 template <typename Record>
 bool has_valid_times(const std::vector<Record>& records, std::int64_t Record::* time = &Record::time_ns) {
   return std::ranges::all_of(records, is_valid_time, time);
@@ -188,7 +215,9 @@ bool is_consistent(const Summary& summary) {
          has_valid_times(summary.drops, &Drop::begin_ns) && has_valid_times(summary.drops, &Drop::end_ns) &&
          has_valid_times(summary.weights) && has_valid_times(summary.observations) &&
          has_valid_times(summary.device_memory) && has_valid_times(summary.late_gradients) &&
-         has_valid_times(summary.late_scalars);
+         has_valid_times(summary.late_scalars) &&
+         has_valid_times(summary.collectives, &Collective::begin_ns) &&
+         has_valid_times(summary.collectives, &Collective::end_ns);
 }
 
 std::string_view encode_payload(const Summary& summary, std::string& buffer) {
@@ -203,7 +232,8 @@ std::string_view encode_payload(const Summary& summary, std::string& buffer) {
       write_list(out, summary.observations, write_observation),
       write_list(out, summary.device_memory, write_device_memory),
       write_list(out, summary.late_gradients, write_reading),
-      write_list(out, summary.late_scalars, write_scalar));
+      write_list(out, summary.late_scalars, write_scalar),
+      write_list(out, summary.collectives, write_collective));
   return buffer.assign(finish_payload(out, root));
 }
 
@@ -225,7 +255,8 @@ std::optional<Summary> decode_summary(std::string_view payload) {
                   .observations = in.list<Observation>(root->observations(), read_observation),
                   .device_memory = in.list<DeviceMemory>(root->device_memory(), read_device_memory),
                   .late_gradients = in.list<GradientReading>(root->late_gradients(), read_reading),
-                  .late_scalars = in.list<Scalar>(root->late_scalars(), read_scalar)};
+                  .late_scalars = in.list<Scalar>(root->late_scalars(), read_scalar),
+                  .collectives = in.list<Collective>(root->collectives(), read_collective)};
   if (in.overspent() || !is_consistent(summary)) return std::nullopt;
   return summary;
 }

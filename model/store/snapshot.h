@@ -18,6 +18,8 @@ namespace stepscope {
 
 class TensorShelf;
 struct PageDirectory;
+struct Clocks;
+struct Distributed;
 
 enum class Availability : std::uint8_t {
   Ready,
@@ -55,6 +57,7 @@ struct Process {
   std::shared_ptr<const std::vector<TimeRange>> evicted;     // By begin. Null when nothing was.
   // Null while the lanes and the allocation logs hold all the detail that was read.
   std::shared_ptr<const PageDirectory> pages;
+  std::shared_ptr<const Distributed> distributed;  // Null without a collective or a shared gradient.
 
   std::string label() const;  // "rank 1", or "pid 4242" without a rank.
   std::optional<SpanView> find_span(const SpanRef& ref) const;
@@ -68,9 +71,10 @@ struct Snapshot {
   // Those with a span, a step or a logged value, by rank and then by start. Unchanged ones keep their
   // pointer.
   std::vector<std::shared_ptr<const Process>> processes;
-  TimeRange time;               // Of all of them. Views show times from its begin.
-  std::vector<Repair> repairs;  // One of each kind.
-  bool complete = false;        // Every stream ended in good order, and nothing was lost on the way.
+  TimeRange time;                        // Of all of them, in shared time. Views show times from its begin.
+  std::vector<Repair> repairs;           // One of each kind.
+  bool complete = false;                 // Every stream ended in good order, and nothing was lost on the way.
+  std::shared_ptr<const Clocks> clocks;  // Null while all share one clock. See clocks.h.
 
   const Process* find(StreamId stream) const;
 };
