@@ -106,6 +106,12 @@ typedef struct ss_options {
 SS_API const char* ss_start(const ss_options* options);
 SS_API void ss_stop(void);
 SS_API uint64_t ss_recording(void); /* A number that differs for each recording; 0 while there is none. */
+/* While paused, steps are counted and nothing is recorded. A front end then need only report backward passes,
+ * optimizers and steps. Both take effect at once. */
+SS_API void ss_pause(void);
+SS_API void ss_resume(void);
+SS_API bool ss_paused(void);
+SS_API void ss_limit_reached(const char* what, uint64_t most, const char* outcome); /* Noted once for each. */
 SS_API const char* ss_capture_path(void);
 SS_API const char* ss_address(void);
 SS_API void ss_set_rank(int32_t rank);

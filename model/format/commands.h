@@ -22,6 +22,34 @@ struct FetchTiles {
   bool operator==(const FetchTiles&) const = default;
 };
 
-using Command = std::variant<FetchTensor, FetchTiles>;
+// The rest take effect at the end of a step. They name it, so that every rank acts on the same one; a job
+// that is past it acts at its next.
+
+struct PauseRecording {
+  std::int64_t first_step = 0;  // That is not recorded.
+  bool operator==(const PauseRecording&) const = default;
+};
+
+struct ResumeRecording {
+  std::int64_t unrecorded_steps = 0;  // Once so many have ended, in all pauses together.
+  bool operator==(const ResumeRecording&) const = default;
+};
+
+struct RecordInFull {
+  static constexpr std::uint32_t kMostSteps = 1000;
+
+  std::int64_t first_step = 0;
+  std::uint32_t steps = 0;
+  bool operator==(const RecordInFull&) const = default;
+};
+
+struct SetDetailLevel {
+  std::int64_t first_step = 0;
+  bool all = false;  // Otherwise auto.
+  bool operator==(const SetDetailLevel&) const = default;
+};
+
+using Command =
+    std::variant<FetchTensor, FetchTiles, PauseRecording, ResumeRecording, RecordInFull, SetDetailLevel>;
 
 }  // namespace stepscope

@@ -46,6 +46,10 @@ constexpr bool is_known(MarkKind value) {
     case MarkKind::DetailOff:
     case MarkKind::Stopped:
     case MarkKind::StepsBegin:
+    case MarkKind::Paused:
+    case MarkKind::StillPaused:
+    case MarkKind::Resumed:
+    case MarkKind::DetailLevel:
       return true;
   }
   return false;
@@ -83,6 +87,11 @@ constexpr bool is_known(ScalarKind value) {
     case ScalarKind::LossAfresh:
     case ScalarKind::NormBeforeClipping:
     case ScalarKind::CollectiveNs:
+    case ScalarKind::CostStepsNs:
+    case ScalarKind::CostOwnNs:
+    case ScalarKind::CostDetailNs:
+    case ScalarKind::CostAskedNs:
+    case ScalarKind::SamplingPeriod:
       return true;
   }
   return false;

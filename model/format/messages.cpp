@@ -39,17 +39,56 @@ Subscribe read_subscribe(FlatReader& in, const flat::Subscribe& stored) {
            read_ranges(in, stored.tensor_ranges())}};
 }
 
-auto write_command(FlatBuilder& out, const Command& command) {
-  if (const auto* tiles = std::get_if<FetchTiles>(&command)) {
-    return flat::CreateErrand(
-        out, 0, flat::CreateFetchTiles(out, raw(tiles->copy), tiles->first_tile, tiles->tile_count));
-  }
-  const BindingKey& key = std::get<FetchTensor>(command).tensor;
+auto write_errand(FlatBuilder& out, const FetchTensor& fetch) {
+  const BindingKey& key = fetch.tensor;
   return flat::CreateErrand(out, flat::CreateFetchTensor(out, raw(key.parameter), raw(key.role),
                                                          raw(key.optimizer), raw(key.name)));
 }
 
+auto write_errand(FlatBuilder& out, const FetchTiles& tiles) {
+  return flat::CreateErrand(out, 0,
+                            flat::CreateFetchTiles(out, raw(tiles.copy), tiles.first_tile, tiles.tile_count));
+}
+
+auto write_errand(FlatBuilder& out, const PauseRecording& pause) {
+  return flat::CreateErrand(out, 0, 0, flat::CreatePauseRecording(out, pause.first_step));
+}
+
+auto write_errand(FlatBuilder& out, const ResumeRecording& resume) {
+  return flat::CreateErrand(out, 0, 0, 0, flat::CreateResumeRecording(out, resume.unrecorded_steps));
+}
+
+auto write_errand(FlatBuilder& out, const RecordInFull& detail) {
+  return flat::CreateErrand(out, 0, 0, 0, 0, flat::CreateRecordInFull(out, detail.first_step, detail.steps));
+}
+
+auto write_errand(FlatBuilder& out, const SetDetailLevel& level) {
+  return flat::CreateErrand(out, 0, 0, 0, 0, 0, flat::CreateSetDetailLevel(out, level.first_step, level.all));
+}
+
+auto write_command(FlatBuilder& out, const Command& command) {
+  return std::visit([&](const auto& each) { return write_errand(out, each); }, command);
+}
+
+std::optional<Command> read_recording_command(const flat::Errand& errand) {
+  if (const auto* pause = errand.pause(); pause && pause->first_step() >= 0) {
+    return PauseRecording{pause->first_step()};
+  }
+  if (const auto* resume = errand.resume(); resume && resume->unrecorded_steps() >= 0) {
+    return ResumeRecording{resume->unrecorded_steps()};
+  }
+  if (const auto* level = errand.level(); level && level->first_step() >= 0) {
+    return SetDetailLevel{level->first_step(), level->all()};
+  }
+  const auto* detail = errand.in_full();
+  if (!detail || detail->first_step() < 0 || detail->steps() == 0 ||
+      detail->steps() > RecordInFull::kMostSteps)
+    return std::nullopt;
+  return RecordInFull{detail->first_step(), detail->steps()};
+}
+
 std::optional<Command> read_command(FlatReader& /*in*/, const flat::Errand& errand) {
+  if (auto command = read_recording_command(errand)) return command;
   if (const flat::FetchTiles* tiles = errand.tiles()) {
     if (tiles->copy() == 0 || tiles->tile_count() == 0) return std::nullopt;
     return FetchTiles{CopyId{tiles->copy()}, tiles->first_tile(), tiles->tile_count()};

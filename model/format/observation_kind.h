@@ -18,6 +18,8 @@ enum class ObservationKind : std::uint8_t {
   InactiveUnits,
   // Device number `value` could not give `count` bytes; `total` were free on it.
   OutOfMemory,
+  // One of the recorder's tables is full, at `count` entries. `text` says which, and what follows.
+  LimitReached,
 };
 
 }  // namespace stepscope

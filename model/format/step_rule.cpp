@@ -46,8 +46,14 @@ std::optional<StepEnd> StepRule::observe(const Mark& mark) {
     case MarkKind::WeightsWritten:
     case MarkKind::GradientsCleared:
       return notice_update(mark);
+    case MarkKind::Resumed:
+      resume(mark.subject > 0);
+      return std::nullopt;
     case MarkKind::Stopped:
-      return stop();
+      return paused_ ? std::nullopt : stop();
+    case MarkKind::Paused:
+      paused_ = true;
+      return std::nullopt;
     default:
       return std::nullopt;
   }
@@ -91,6 +97,16 @@ std::optional<StepEnd> StepRule::notice_update(const Mark& mark) {
   if (!cleared_ || !written_ns_) return std::nullopt;
   if (!optimizer_seen_) ++ends_before_optimizer_seen_;
   return end_step(*written_ns_);
+}
+
+// The ends of the phases that were open may have gone unrecorded.
+void StepRule::resume(bool is_another_step) {
+  paused_ = in_backward_ = stepped_from_hook_ = false;
+  running_ = OptimizerId::None;
+  if (!is_another_step) return;
+  stepped_.clear();
+  last_backward_end_ns_.reset();
+  written_ns_.reset();
 }
 
 // Only the next iteration shows that some steps have ended, and the last has no next.

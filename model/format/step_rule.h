@@ -27,6 +27,7 @@ class StepRule {
   std::optional<StepEnd> finish_optimizer(OptimizerId optimizer, std::int64_t time_ns);
   std::optional<StepEnd> end_if_all_stepped(std::int64_t time_ns);
   std::optional<StepEnd> notice_update(const Mark& mark);
+  void resume(bool is_another_step);
   std::optional<StepEnd> stop();
   StepEnd end_step(std::int64_t time_ns);
 
@@ -42,6 +43,7 @@ class StepRule {
   bool optimizer_seen_ = false;
   int ends_before_optimizer_seen_ = 0;
   bool user_marks_steps_ = false;
+  bool paused_ = false;
 };
 
 }  // namespace stepscope

@@ -33,11 +33,16 @@ enum class MarkKind : std::uint8_t {
   WeightsWritten,
   GradientsCleared,
   UserStep,
-  DetailOn,
+  DetailOn,  // subject: a DetailReason. Repeated when the reason changes.
   DetailOff,
   Stopped,  // The recording's last mark.
   // From a trace: step 0 begins here, and only UserStep ends a step. subject: the trace's own number for it.
   StepsBegin,
+  // Until Resumed there are no other marks but those of optimizers being created and destroyed.
+  Paused,
+  StillPaused,  // subject: how many steps have ended in this pause. They get no numbers.
+  Resumed,      // subject: likewise.
+  DetailLevel,  // Changed while recording. subject: the new DetailMode.
 };
 
 struct Mark {
@@ -143,6 +148,13 @@ enum class ScalarKind : std::uint8_t {
   LossAfresh,          // A Loss that starts the sum again, since the earlier passes' gradients were cleared.
   NormBeforeClipping,  // What clip_grad_norm_() returned. Those of one step cover different parameters.
   CollectiveNs,  // For how long some collective was running on the host, since the previous CollectiveNs.
+  // What recording has cost the training thread, as running totals over the steps after the opening ones.
+  // They come together, about once a second.
+  CostStepsNs,     // The time of those steps.
+  CostOwnNs,       // Timed, inside the recorder: what a step costs without detail.
+  CostDetailNs,    // Estimated: what detail added, in samples and after anomalies.
+  CostAskedNs,     // Likewise where the user asked for it.
+  SamplingPeriod,  // In steps.
 };
 
 struct Scalar {

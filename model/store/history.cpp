@@ -33,7 +33,8 @@ std::optional<std::int64_t> History::step_at(std::int64_t time_ns) const {
 
 std::int64_t History::step_holding(std::int64_t time_ns) const {
   if (steps.empty() || time_ns > steps.back().time.end_ns) return static_cast<std::int64_t>(steps.size());
-  return step_at(time_ns).value_or(0);
+  return std::ranges::lower_bound(steps, time_ns, {}, [](const Step& step) { return step.time.end_ns; }) -
+         steps.begin();
 }
 
 const GradientSample* History::gradient_at(ParameterId parameter, std::int64_t step) const {

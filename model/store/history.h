@@ -20,8 +20,12 @@ inline constexpr std::size_t kPhaseCount = 4;
 
 enum class StepDetail : std::uint8_t { Light, Partial, Full };
 
+enum class DetailReason : std::uint8_t;  // See detail_reason.h.
+struct RecordingState;                   // See recording_state.h.
+
 struct Step {
-  // Step 0 begins with its first phase; what precedes it is set-up. Each later one begins at the last's end.
+  // Step 0 begins with its first phase; what precedes it is set-up. Each later one begins at the last's end,
+  // or when the recording was resumed.
   TimeRange time;
   std::array<std::int64_t, kPhaseCount> phase_ns{};  // By Phase. The rest of the step is "other".
   std::optional<double> loss;
@@ -32,6 +36,8 @@ struct Step {
   std::int64_t gradient_pass_ns = 0;  // What reading the gradients cost.
   StepDetail detail = StepDetail::Light;
   bool skipped = false;  // By GradScaler.
+  DetailReason reason{};
+  bool follows_pause = false;
 };
 
 struct PhaseInterval {
@@ -97,10 +103,11 @@ struct History {
   std::optional<std::int64_t> detail_since_ns;  // While detail is on.
   AppendLog<Drop> drops;
   std::uint64_t dropped_spans = 0;
-  std::optional<std::uint64_t> peak_bytes;  // Of the whole recording.
+  std::optional<std::uint64_t> peak_bytes;          // Of the whole recording.
+  std::shared_ptr<const RecordingState> recording;  // Read it through recording_state().
 
   std::optional<std::int64_t> step_at(std::int64_t time_ns) const;  // Among the finished steps.
-  // Set-up counts as step 0, and what follows the last end as the open step.
+  // Set-up counts as step 0, a pause as the step after it, and what follows the last end as the open step.
   std::int64_t step_holding(std::int64_t time_ns) const;
   const GradientSample* gradient_at(ParameterId parameter, std::int64_t step) const;
   const GradientSample* gradient_before_clipping_at(ParameterId parameter, std::int64_t step) const;

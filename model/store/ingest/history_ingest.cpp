@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/store/ingest/recording_ingest.h"
+
 namespace stepscope {
 
 HistoryIngest::HistoryIngest(History& history)
@@ -14,6 +16,7 @@ HistoryIngest::HistoryIngest(History& history)
 
 void HistoryIngest::add(Summary summary, std::int64_t recording_begin_ns) {
   const std::int64_t until_ns = clamp_time(summary.until_ns);
+  ingest_recording_state(summary, history_);
   for (const Mark& mark : summary.marks) add_mark({clamp_time(mark.time_ns), mark.kind, mark.subject});
   if (summary.ended) phases_.finish(until_ns);
   add_measurements(summary);
@@ -43,6 +46,7 @@ void HistoryIngest::add_mark(const Mark& mark) {
   if (mark.kind == MarkKind::DetailOn || mark.kind == MarkKind::DetailOff) {
     switch_detail(mark.time_ns, mark.kind == MarkKind::DetailOn);
   }
+  if (mark.kind == MarkKind::DetailOn) steps_.add_reason(mark);
   if (mark.kind == MarkKind::OptimizerSkipped) steps_.add_skip(mark.time_ns);
 
   const std::optional<StepEnd> end = rule_.observe(mark);

@@ -22,6 +22,8 @@ void PhaseTracker::observe(const Mark& mark) {
       return begin(Phase::Optimizer, mark.time_ns);
     case MarkKind::OptimizerEnd:
       return end(Phase::Optimizer, mark.time_ns);
+    case MarkKind::Paused:
+      return finish(mark.time_ns);
     case MarkKind::StepsBegin:
       first_begin_ns_ = mark.time_ns;
       return;

@@ -3,11 +3,37 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/format/detail_reason.h"
+#include "model/store/ingest/recording_ingest.h"
+#include "model/store/recording_state.h"
+
 namespace stepscope {
 
 void StepBuilder::add_end(StepEnd end) {
   if (end.replaces_inferred) merge_written_steps();
   ends_.push_back(end.time_ns);
+}
+
+void StepBuilder::add_reason(const Mark& detail_on) {
+  // Of those within one step, only the last counts.
+  const std::int64_t open_step_ns = !ends_.empty()            ? ends_.back()
+                                    : !history_.steps.empty() ? history_.steps.back().time.end_ns
+                                                              : kAllTime.begin_ns;
+  if (reasons_.size() > 1 && reasons_[reasons_.size() - 2].time_ns > open_step_ns) reasons_.pop_back();
+  reasons_.push_back(detail_on);
+}
+
+DetailReason StepBuilder::take_reason(std::int64_t end_ns) {
+  while (reasons_.size() > 1 && reasons_[1].time_ns < end_ns) reasons_.pop_front();
+  const bool is_known = !reasons_.empty() && reasons_[0].time_ns < end_ns && reasons_[0].subject <= UINT8_MAX;
+  return is_known ? static_cast<DetailReason>(reasons_[0].subject) : DetailReason::Unknown;
+}
+
+void StepBuilder::begin_after_pause(Step& step) const {
+  const Pause* pause = recording_state(history_).last_pause_before(step.time.end_ns);
+  if (pause == nullptr || pause->time.end_ns < step.time.begin_ns) return;
+  step.time.begin_ns = std::min(pause->time.end_ns, step.time.end_ns);
+  step.follows_pause = true;
 }
 
 void StepBuilder::merge_written_steps() {
@@ -44,6 +70,8 @@ void StepBuilder::settle(std::int64_t until_ns, std::int64_t recording_begin_ns)
       const std::int64_t begin_ns = steps.back().time.end_ns;
       next.step.time = {begin_ns, std::max(begin_ns, end_ns)};
     }
+    begin_after_pause(next.step);
+    next.step.reason = take_reason(end_ns);
     take_records(next.step.time.end_ns, next);
     write(std::ssize(steps), next);
   }
@@ -72,6 +100,7 @@ void StepBuilder::take_records(std::int64_t end_ns, StepMeasurements& into) {
     }
   };
   for (; !waiting_.empty() && waiting_.begin()->first <= end_ns; waiting_.erase(waiting_.begin())) {
+    if (is_of_unrecorded_step(history_, waiting_.begin()->first, into.step)) continue;
     std::visit(take, waiting_.begin()->second);
   }
 }
@@ -80,6 +109,7 @@ void StepBuilder::write(std::int64_t number, StepMeasurements& measurements) {
   Step& step = measurements.step;
   step.phase_ns = phases_.time_by_phase(step.time);
   step.detail = detail_of(step.time);
+  if (step.detail == StepDetail::Light) step.reason = DetailReason::Unknown;
   measurements.write(number, history_);
 }
 

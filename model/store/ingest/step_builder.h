@@ -20,6 +20,7 @@ class StepBuilder {
 
   void add_end(StepEnd end);
   void add_skip(std::int64_t time_ns) { waiting_.emplace(time_ns, Skip{}); }
+  void add_reason(const Mark& detail_on);
   template <typename Record>
   void add(Record record) {
     const std::int64_t time_ns = record.time_ns;
@@ -37,10 +38,13 @@ class StepBuilder {
   void take_records(std::int64_t end_ns, StepMeasurements& into);
   void write(std::int64_t number, StepMeasurements& measurements);
   StepDetail detail_of(TimeRange time) const;
+  void begin_after_pause(Step& step) const;
+  DetailReason take_reason(std::int64_t end_ns);
 
   History& history_;
   const PhaseTracker& phases_;
   std::deque<std::int64_t> ends_;
+  std::deque<Mark> reasons_;  // The one in force at the last step's end, and later ones.
   std::multimap<std::int64_t, std::variant<Skip, Scalar, GradientReading, WeightReading>>
       waiting_;              // By time.
   StepMeasurements merged_;  // What step 0 takes over from the steps that it replaced.
