@@ -1,6 +1,8 @@
 add_library(stepscope_publish STATIC
   background_thread.cpp
+  disk_thread.cpp
   frame_log.cpp
+  live_log.cpp
   publisher.cpp
   run_directory.cpp
   run_paths.cpp

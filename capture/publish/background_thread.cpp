@@ -8,6 +8,17 @@
 
 namespace stepscope {
 
+std::thread start_guest_thread(const char* name, std::function<void()> body) {
+  const SignalsBlocked blocked;
+  try {
+    std::thread thread(std::move(body));
+    pthread_setname_np(thread.native_handle(), name);
+    return thread;
+  } catch (const std::system_error& error) {
+    throw Error("cannot start publishing: " + error.code().message() + "; raise the limit on threads");
+  }
+}
+
 BackgroundThread::BackgroundThread() : wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) throw Error("cannot start publishing: " + errno_text() + "; raise the limit on open files");
 }
@@ -19,13 +30,7 @@ BackgroundThread::~BackgroundThread() {
 }
 
 void BackgroundThread::start(std::function<void()> body) {
-  const SignalsBlocked blocked;
-  try {
-    thread_ = std::thread(std::move(body));
-  } catch (const std::system_error& error) {
-    throw Error("cannot start publishing: " + error.code().message() + "; raise the limit on threads");
-  }
-  pthread_setname_np(thread_.native_handle(), "stepscope-io");
+  thread_ = start_guest_thread("stepscope-io", std::move(body));
 }
 
 void BackgroundThread::wake() { ::eventfd_write(wake_.get(), 1); }

@@ -10,6 +10,9 @@
 
 namespace stepscope {
 
+// Throws Error.
+std::thread start_guest_thread(const char* name, std::function<void()> body);
+
 class BackgroundThread {
  public:
   BackgroundThread();

@@ -1,16 +1,16 @@
 #include "capture/publish/publisher.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <condition_variable>
 #include <filesystem>
 #include <mutex>
 #include <optional>
 
 #include "capture/publish/background_thread.h"
-#include "capture/publish/frame_log.h"
+#include "capture/publish/disk_thread.h"
+#include "capture/publish/live_log.h"
 #include "capture/publish/viewer_server.h"
+#include "capture/publish/warnings.h"
 #include "model/format/error.h"
 #include "model/format/stream_encoder.h"
 #include "model/format/tensor_codec.h"
@@ -21,18 +21,16 @@ namespace {
 constexpr std::chrono::milliseconds kIdleWait{1000};
 // Summaries have this much room beyond the detail's, and are dropped only when the disk has hung.
 constexpr std::size_t kSummaryReserveBytes = std::size_t{64} << 20;
-constexpr std::size_t kTensorQueueBytes = std::size_t{8} << 20;
 constexpr std::size_t kMostWaitingCommands = 4096;
 
-enum class Failure : std::uint8_t { Encoding, Disk, HungDisk, Socket, SnapshotBudget, Count };
-
 // Training may change its working folder.
-std::string absolute_path(const std::string& path) {
+PublisherOptions with_absolute_path(PublisherOptions options) {
   std::error_code error;
-  std::string result = std::filesystem::absolute(path, error);
+  const std::string path = options.capture_path;
+  options.capture_path = std::filesystem::absolute(path, error);
   if (error)
     throw Error("cannot write the capture " + path + ": " + error.message() + "; choose another place");
-  return result;
+  return options;
 }
 
 }  // namespace
@@ -40,21 +38,24 @@ std::string absolute_path(const std::string& path) {
 class Publisher::Impl {
  public:
   explicit Impl(PublisherOptions options)
-      : options_(std::move(options)),
-        capture_path_(absolute_path(options_.capture_path)),
+      : options_(with_absolute_path(std::move(options))),
+        warnings_(std::make_shared<Warnings>(options_.warn)),
         encoder_(stream_),
-        log_(capture_path_, stream_, options_.segment_bytes, options_.recent_bytes,
-             options_.tensor_budget_bytes) {
-    if (!options_.address.empty()) {
-      attempt(Failure::Socket, [&] {
-        server_.emplace(options_.address, log_, stream_, capture_path_, options_.viewer_expiry);
-      });
-    }
-    thread_.start([this] { run(); });
+        disk_(options_, stream_, warnings_, [this] { socket_thread_.wake(); }),
+        log_(disk_, options_.recent_bytes) {
+    if (options_.address.empty()) return;
+    is_serving_ = warnings_->attempt(Failure::Socket, [&] {
+      server_.emplace(options_.address, log_, stream_, options_.capture_path, options_.viewer_expiry);
+      socket_thread_.start([this] { serve(); });
+    });
+    if (!is_serving_) server_.reset();
   }
 
+  // The disk first: a viewer reads the folder as soon as the socket closes.
+  ~Impl() { disk_.close(); }
+
   void publish(const Definitions& definitions) {
-    attempt(Failure::Encoding, [&] {
+    warnings_->attempt(Failure::Encoding, [&] {
       std::vector<Frame> frames = encoder_.encode(definitions);
       const std::size_t count = frames.size();
       enqueue(std::move(frames));
@@ -63,30 +64,32 @@ class Publisher::Impl {
   }
 
   void publish(Summary summary) {
-    attempt(Failure::Encoding, [&] {
-      const bool has_room = summary.ended || queued_bytes_ < options_.queue_bytes + kSummaryReserveBytes;
-      // Numbered even when dropped, so that readers see the gap.
+    warnings_->attempt(Failure::Encoding, [&] {
+      const bool has_room =
+          summary.ended || disk_.queued_bytes() < options_.queue_bytes + kSummaryReserveBytes;
       std::vector<Frame> frames = encoder_.encode(std::move(summary));
       if (has_room) return enqueue(std::move(frames));
-      warn_once(Failure::HungDisk, "the capture's disk is not responding, so steps are missing from it");
+      warnings_->once(Failure::HungDisk, kHungDiskWarning);
+      for (Frame& frame : frames) offer_to_viewers(std::make_shared<const Frame>(std::move(frame)));
     });
   }
 
   bool publish(const Detail& detail) {
-    return queued_bytes_ < options_.queue_bytes &&
-           attempt(Failure::Encoding, [&] { enqueue(encoder_.encode(detail)); });
+    return disk_.queued_bytes() < options_.queue_bytes &&
+           warnings_->attempt(Failure::Encoding, [&] { enqueue(encoder_.encode(detail)); });
   }
 
   void publish(const TensorBatch& batch, CopyReason reason, bool replaces) {
-    attempt(Failure::Encoding, [&] {
+    warnings_->attempt(Failure::Encoding, [&] {
       TensorFrame tensors{std::make_shared<const Frame>(encode(batch)), reason,
                           batch.heads.empty() ? TensorPlacement::Continues : TensorPlacement::Begins};
       if (replaces) tensors.placement = TensorPlacement::Replaces;
-      std::unique_lock lock(mutex_);
-      tensors_taken_.wait(lock, [this] { return queued_tensor_bytes_ < kTensorQueueBytes; });
-      queued_tensor_bytes_ += tensors.frame->bytes.size();
-      tensor_queue_.push_back(std::move(tensors));
-      thread_.wake();
+      if (disk_.wait_for_tensor_room()) {
+        disk_.write(tensors);
+      } else {
+        warnings_->once(Failure::HungDisk, kHungDiskWarning);
+      }
+      offer_to_viewers(std::move(tensors.frame));
     });
   }
 
@@ -113,83 +116,56 @@ class Publisher::Impl {
   }
 
   void enqueue(std::vector<Frame> frames) {
+    for (Frame& frame : frames) {
+      FramePtr shared = std::make_shared<const Frame>(std::move(frame));
+      disk_.write(shared);
+      offer_to_viewers(std::move(shared));
+    }
+  }
+
+  void offer_to_viewers(FramePtr frame) {
     {
       const std::scoped_lock lock(mutex_);
-      for (Frame& frame : frames) {
-        queue_.push_back(std::make_shared<const Frame>(std::move(frame)));
-        queued_bytes_ += queue_.back()->bytes.size();
+      if (!is_serving_ || has_socket_failed_) return;
+      new_frames_.push_back(std::move(frame));
+    }
+    socket_thread_.wake();
+  }
+
+  void serve() noexcept {
+    warnings_->attempt(Failure::Socket, [this] {
+      while (serve_once()) {
       }
-    }
-    thread_.wake();
+    });
+    server_.reset();
+    const std::scoped_lock lock(mutex_);
+    has_socket_failed_ = true;
   }
 
-  void run() noexcept {
-    while (true) {
-      thread_.clear_wake();
-      const bool is_last_round = thread_.stopping();
-      write_queue();
-      if (server_ && !attempt(Failure::Socket, [&] { serve_and_wait(is_last_round); })) server_.reset();
-      if (is_last_round) return;
-      if (!server_) thread_.sleep(kIdleWait);
-    }
-  }
-
-  void write_queue() {
+  // False after the last round.
+  bool serve_once() {
+    socket_thread_.clear_wake();
+    const bool is_last_round = socket_thread_.stopping();
     std::vector<FramePtr> frames;
-    std::vector<TensorFrame> tensor_frames;
     {
       const std::scoped_lock lock(mutex_);
-      frames.swap(queue_);
-      tensor_frames.swap(tensor_queue_);
-      queued_tensor_bytes_ = 0;
+      frames.swap(new_frames_);
     }
-    tensors_taken_.notify_one();
-    for (FramePtr& frame : frames) {
-      attempt(Failure::Disk, [&] { log_.append(frame); });
-      queued_bytes_ -= frame->bytes.size();
-      frame.reset();
-    }
-    for (const TensorFrame& frame : tensor_frames) attempt(Failure::Disk, [&] { write(frame); });
-  }
+    for (FramePtr& frame : frames) log_.add(std::move(frame));
 
-  void write(const TensorFrame& frame) {
-    if (!log_.append(frame) || frame.reason != CopyReason::Snapshot) return;
-    warn_once(Failure::SnapshotBudget,
-              "the snapshots have filled their part of the capture, so the oldest are being removed; "
-              "narrow --snapshot, or raise --snapshot-every");
-  }
-
-  void serve_and_wait(bool is_last_round) {
     const bool has_more = server_->serve();
     for (const Command& command : server_->take_commands()) {
       const std::scoped_lock lock(mutex_);
       if (commands_.size() < kMostWaitingCommands) commands_.push_back(command);
     }
-    if (!has_more && !is_last_round) server_->wait(thread_.wake_descriptor(), kIdleWait);
-  }
-
-  bool attempt(Failure failure, const auto& action) noexcept {
-    try {
-      action();
-      return true;
-    } catch (const std::exception& error) {
-      warn_once(failure, error.what());
-      return false;
-    }
-  }
-
-  void warn_once(Failure failure, const char* message) noexcept {
-    if (warned_[raw(failure)].exchange(true) || !options_.warn) return;
-    try {
-      options_.warn(message);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): there is no one left to tell.
-    }
+    if (!has_more && !is_last_round) server_->wait(socket_thread_.wake_descriptor(), kIdleWait);
+    return !is_last_round;
   }
 
   const PublisherOptions options_;
-  const std::string capture_path_;
   const StreamId stream_ = random_stream_id();
-  std::array<std::atomic<bool>, raw(Failure::Count)> warned_{};
+  const std::shared_ptr<Warnings> warnings_;
+  bool is_serving_ = false;
 
   StreamEncoder encoder_;                             // The caller's thread.
   std::atomic<std::uint64_t> definition_frames_ = 0;  // Queued so far.
@@ -199,16 +175,14 @@ class Publisher::Impl {
   std::uint64_t tensor_frames_ = 0;
 
   std::mutex mutex_;
-  std::vector<FramePtr> queue_;
-  std::atomic<std::size_t> queued_bytes_ = 0;
-  std::vector<TensorFrame> tensor_queue_;
-  std::size_t queued_tensor_bytes_ = 0;
-  std::condition_variable tensors_taken_;
+  std::vector<FramePtr> new_frames_;
   std::vector<Command> commands_;
+  bool has_socket_failed_ = false;
 
-  FrameLog log_;  // The background thread, as is the server.
+  DiskThread disk_;
+  LiveLog log_;  // The socket's thread, as is the server.
   std::optional<ViewerServer> server_;
-  BackgroundThread thread_;
+  BackgroundThread socket_thread_;
 };
 
 Publisher::Publisher(PublisherOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}

@@ -1,6 +1,6 @@
 // Turns one process's records into frames, writes them to the capture folder and serves them to viewers.
-// Called from one thread, the recorder's drain, but for tensors. Files and the socket belong to a thread of
-// its own, so no other call waits for a disk or a viewer. In a forked child, leak it: neither call nor
+// Called from one thread, the recorder's drain, but for tensors. The files have a thread of their own, and so
+// has the socket, so no other call waits for a disk or a viewer. In a forked child, leak it: neither call nor
 // destroy it.
 #pragma once
 
@@ -32,13 +32,15 @@ struct PublisherOptions {
   std::size_t queue_bytes = std::size_t{64} << 20;    // Waiting for the disk; beyond it, detail is dropped.
   std::chrono::milliseconds viewer_expiry{10'000};    // A viewer silent for this long must subscribe again.
   std::uint64_t (*tensor_budget_bytes)(CopyReason) = capture_budget_bytes;
+  std::chrono::milliseconds disk_patience{5'000};  // A disk that finishes nothing in this long has hung.
 };
 
 class Publisher {
  public:
   // Throws Error if the folder cannot be written. A socket that cannot be bound is only a warning.
   explicit Publisher(PublisherOptions options);
-  // Writes what is queued and closes. Waits at most a moment for viewers: they finish from the folder.
+  // Writes what is queued, unless the disk has hung, and closes. Waits at most a moment for viewers: they
+  // finish from the folder.
   ~Publisher();
 
   void publish(const Definitions& definitions);
@@ -47,7 +49,7 @@ class Publisher {
   // impossible.
   [[nodiscard]] bool publish(const Detail& detail);
 
-  // From one other thread, after the definitions that the batch uses. Waits while the disk is behind. With
+  // From one other thread, after the definitions that the batch uses. Waits while the disk is slow. With
   // `replaces`, the capture loses the earlier copies of this reason.
   void publish(const TensorBatch& batch, CopyReason reason, bool replaces);
 

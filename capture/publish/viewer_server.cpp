@@ -8,51 +8,47 @@ namespace {
 
 constexpr std::uint64_t kNoLimit = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t kLiveEdgeFrames = 8;
-// The same thread writes the capture, so each round is short.
+// So that every viewer gets its turn.
 constexpr int kRequestsPerRound = 256;
 constexpr std::int64_t kBytesPerRound = std::int64_t{1} << 20;
 
 }  // namespace
 
-Subscription::Subscription(const FrameLog& log, Subscribe request)
+Subscription::Subscription(const LiveLog& log, Subscribe request)
     : log_(log),
       sent_(std::move(request.cursor)),
       definitions_limit_(request.follow ? kNoLimit : log.definitions().size()),
-      summary_limit_(request.follow ? kNoLimit : log.summaries().count()),
-      detail_limit_(request.follow ? kNoLimit : log.details().count()),
-      tensor_limit_(request.follow ? kNoLimit : log.tensors().count()),
-      older_tensors_(log.tensors().count()) {}
+      summary_limit_(request.follow ? kNoLimit : log.count(FrameKind::Summary)),
+      detail_limit_(request.follow ? kNoLimit : log.count(FrameKind::Detail)),
+      tensor_limit_(request.follow ? kNoLimit : log.count(FrameKind::Tensor)),
+      older_tensors_(log.count(FrameKind::Tensor)) {
+  sent_summaries_.insert(0, sent_.next_summary);
+  old_tensor_reader_.reads_only_disk = true;
+}
 
 FramePtr Subscription::next_frame() {
   if (sent_.next_definitions < std::min<std::uint64_t>(definitions_limit_, log_.definitions().size())) {
     return log_.definitions()[sent_.next_definitions++];
   }
-  if (sent_.next_summary < std::min(summary_limit_, log_.summaries().count())) {
-    FramePtr frame = log_.summaries().find(sent_.next_summary, summary_bookmark_);
-    sent_.next_summary = frame->header.sequence + 1;
-    if (frame->header.sequence < summary_limit_) return frame;
-  }
-  if (FramePtr frame = log_.tensors().take_next(older_tensors_, tensor_limit_, sent_.tensors)) return frame;
-  if (FramePtr frame = next_detail()) return frame;
-  return log_.tensors().take_next(0, older_tensors_, sent_.tensors);
+  FramePtr frame;
+  is_waiting_ = false;
+  const auto take = [&](FrameKind kind, std::uint64_t begin, std::uint64_t end, SequenceSet& sent,
+                        LiveLog::Reader& reader) {
+    if (frame || is_waiting_) return;
+    frame = log_.take_next(kind, begin, end, sent, reader);
+    is_waiting_ = reader.is_waiting();
+  };
+  const std::uint64_t details = std::min(detail_limit_, log_.count(FrameKind::Detail));
+  const std::uint64_t edge = details - std::min(details, kLiveEdgeFrames);
+  take(FrameKind::Summary, 0, summary_limit_, sent_summaries_, summary_reader_);
+  take(FrameKind::Tensor, older_tensors_, tensor_limit_, sent_.tensors, new_tensor_reader_);
+  take(FrameKind::Detail, edge, details, sent_.details, edge_reader_);
+  take(FrameKind::Detail, 0, edge, sent_.details, old_detail_reader_);
+  take(FrameKind::Tensor, 0, older_tensors_, sent_.tensors, old_tensor_reader_);
+  return frame;
 }
 
-FramePtr Subscription::next_detail() {
-  const std::uint64_t count = std::min(detail_limit_, log_.details().count());
-  while (true) {
-    const std::uint64_t at_edge = sent_.details.first_missing(count - std::min(count, kLiveEdgeFrames));
-    const std::uint64_t wanted = at_edge < count ? at_edge : sent_.details.first_missing();
-    if (wanted >= count) return nullptr;
-
-    FramePtr frame = log_.details().find(wanted, wanted == at_edge ? edge_bookmark_ : history_bookmark_);
-    const std::uint64_t found = frame->header.sequence;
-    const bool is_due = found < count && !sent_.details.contains(found);
-    sent_.details.insert(wanted, found + 1);
-    if (is_due) return frame;
-  }
-}
-
-ViewerServer::ViewerServer(const std::string& address, const FrameLog& log, StreamId stream,
+ViewerServer::ViewerServer(const std::string& address, const LiveLog& log, StreamId stream,
                            std::string capture_path, std::chrono::milliseconds expiry)
     : socket_(address), log_(log), stream_(stream), capture_path_(std::move(capture_path)), expiry_(expiry) {}
 
@@ -98,7 +94,7 @@ bool ViewerServer::feed(const std::string& name, Viewer& viewer, bool& has_more)
     }
     const FramePtr frame = viewer.subscription.next_frame();
     if (!frame) {
-      return std::exchange(viewer.has_caught_up, true) ||
+      return viewer.subscription.is_waiting() || std::exchange(viewer.has_caught_up, true) ||
              send_status(name, viewer.subscription_number, &viewer);
     }
     if (!socket_.send(name, *frame)) return false;

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "capture/publish/frame_log.h"
+#include "capture/publish/live_log.h"
 #include "model/format/socket.h"
 
 namespace stepscope {
@@ -16,16 +16,15 @@ namespace stepscope {
 // What one viewer has been sent, and so what it gets next.
 class Subscription {
  public:
-  Subscription(const FrameLog& log, Subscribe request);
+  Subscription(const LiveLog& log, Subscribe request);
 
   // Definitions, summaries, tensors newer than the subscription, the newest detail, older detail, and older
-  // tensors. Null when nothing is left.
+  // tensors. Null when nothing is left, or while the next is being read from the disk.
   FramePtr next_frame();
+  bool is_waiting() const { return is_waiting_; }  // For the disk, after a null frame.
 
  private:
-  FramePtr next_detail();
-
-  const FrameLog& log_;
+  const LiveLog& log_;
   Cursor sent_;
   // Without `follow`, the counts when it began.
   std::uint64_t definitions_limit_;
@@ -33,15 +32,19 @@ class Subscription {
   std::uint64_t detail_limit_;
   std::uint64_t tensor_limit_;
   std::uint64_t older_tensors_;
-  FrameSeries::Bookmark summary_bookmark_;
-  FrameSeries::Bookmark edge_bookmark_;
-  FrameSeries::Bookmark history_bookmark_;
+  SequenceSet sent_summaries_;
+  LiveLog::Reader summary_reader_;
+  LiveLog::Reader new_tensor_reader_;
+  LiveLog::Reader edge_reader_;
+  LiveLog::Reader old_detail_reader_;
+  LiveLog::Reader old_tensor_reader_;
+  bool is_waiting_ = false;
 };
 
 class ViewerServer {
  public:
   // Throws Error if the address cannot be bound.
-  ViewerServer(const std::string& address, const FrameLog& log, StreamId stream, std::string capture_path,
+  ViewerServer(const std::string& address, const LiveLog& log, StreamId stream, std::string capture_path,
                std::chrono::milliseconds expiry);
 
   // Answers requests and sends a bounded amount to each viewer. True if there is more to send at once.
@@ -67,7 +70,7 @@ class ViewerServer {
   bool send_status(const std::string& name, std::uint64_t subscription_number, const Viewer* viewer);
 
   ServerSocket socket_;
-  const FrameLog& log_;
+  const LiveLog& log_;
   StreamId stream_;
   std::string capture_path_;
   std::chrono::milliseconds expiry_;
