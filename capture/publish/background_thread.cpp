@@ -3,6 +3,10 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <future>
+#include <memory>
+#include <utility>
+
 #include "capture/publish/signals_blocked.h"
 #include "model/format/error.h"
 
@@ -16,6 +20,22 @@ std::thread start_guest_thread(const char* name, std::function<void()> body) {
     return thread;
   } catch (const std::system_error& error) {
     throw Error("cannot start publishing: " + error.code().message() + "; raise the limit on threads");
+  }
+}
+
+void wait_at_most(std::chrono::milliseconds patience, std::function<void()> work) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
+  const std::future<void> done = task->get_future();
+  std::thread thread;
+  try {
+    thread = start_guest_thread("stepscope-end", [task] { (*task)(); });
+  } catch (const Error&) {
+    return (*task)();
+  }
+  if (done.wait_for(patience) == std::future_status::ready) {
+    thread.join();
+  } else {
+    thread.detach();
   }
 }
 

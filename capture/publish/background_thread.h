@@ -13,6 +13,9 @@ namespace stepscope {
 // Throws Error.
 std::thread start_guest_thread(const char* name, std::function<void()> body);
 
+// Does `work`, which must not throw, on a thread that is left behind if it takes longer.
+void wait_at_most(std::chrono::milliseconds patience, std::function<void()> work);
+
 class BackgroundThread {
  public:
   BackgroundThread();

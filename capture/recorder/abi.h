@@ -112,6 +112,7 @@ SS_API void ss_pause(void);
 SS_API void ss_resume(void);
 SS_API bool ss_paused(void);
 SS_API void ss_limit_reached(const char* what, uint64_t most, const char* outcome); /* Noted once for each. */
+SS_API void ss_note_interrupt(void); /* Before ss_stop(), if Ctrl-C is why. */
 SS_API const char* ss_capture_path(void);
 SS_API const char* ss_address(void);
 SS_API void ss_set_rank(int32_t rank);

@@ -28,6 +28,10 @@ const char* ss_start(const ss_options* options) {
 
 void ss_stop() { without_exceptions(stop_recording); }
 
+void ss_note_interrupt() {
+  while_recording([](ThreadContext& context) { context.recorder->log.interrupted = true; });
+}
+
 uint64_t ss_recording() { return current_recording(); }
 
 const char* ss_capture_path() {

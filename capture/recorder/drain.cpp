@@ -11,14 +11,20 @@ namespace {
 
 constexpr std::size_t kSpansInFrame = 8192;
 constexpr std::size_t kOtherRowsInFrame = 65'536;
-constexpr std::int64_t kHeartbeatNs = 1'000'000'000;
+// With nothing else to say, a summary still shows that the process is alive: often enough that a kill loses
+// under a quarter second, and seldom once nothing has happened for long.
+constexpr std::int64_t kHeartbeatNs = 125'000'000;
+constexpr std::int64_t kSlowHeartbeatNs = 1'000'000'000;
+constexpr std::int64_t kSlowHeartbeatAfterNs = 600'000'000'000;
 
 template <typename Event>
 const Event& as(const EventHeader& header) {
   return reinterpret_cast<const Event&>(header);
 }
 
-bool has_records(const Summary& summary) { return summary != Summary{.until_ns = summary.until_ns}; }
+bool has_records(const Summary& summary) {
+  return summary != Summary{.until_ns = summary.until_ns, .open_spans = summary.open_spans};
+}
 
 }  // namespace
 
@@ -30,7 +36,8 @@ Drain::Drain(EventLog& log, DrainOutput output)
       gpu_spans_(log, causes_,
                  {[this](const Span& span, const Launch& launch) { add_gpu_span(span, launch); },
                   [this](const Drop& drop) { drops_.push_back(drop); }}),
-      last_read_ns_(now_ns()) {
+      last_read_ns_(now_ns()),
+      last_until_ns_(log.begin_ns) {
   log.gpu.note_drain_thread();
 }
 
@@ -38,9 +45,14 @@ void Drain::read_events() {
   const std::vector<StorageId> swept = log_.storages.take_swept();
   // Before the cutoff, so that the operators behind these records are read first.
   const std::vector<cupti::Batch> gpu_batches = log_.gpu.take_batches();
+  const std::vector<SpanEndEvent> lost_ends = log_.lost_ends.take();
   const std::int64_t cutoff_ns = now_ns();
   if (log_.gpu.has_session()) spans_.report_to(causes_);
   for (auto& writer : log_.take_new_writers()) writers_.push_back(std::move(writer));
+  for (const SpanEndEvent& end : lost_ends) {
+    read_until(end.header.time_ns);
+    spans_.end(end);
+  }
   read_until(cutoff_ns);
   for (const cupti::Batch& batch : gpu_batches) gpu_spans_.add(batch);
   if (!gpu_batches.empty()) causes_.expire(cutoff_ns);
@@ -178,12 +190,26 @@ void Drain::flush(Summary summary) {
   summary.device_memory = log_.gpu.allocations.take_levels();
   summary.drops = std::exchange(drops_, {});
   std::ranges::sort(summary.drops, {}, &Drop::begin_ns);
-  const bool due = summary.until_ns - last_summary_ns_ >= kHeartbeatNs;
-  if (!due && !detail_since_summary_ && !has_records(summary)) return;
-  last_summary_ns_ = summary.until_ns;
-  detail_since_summary_ = false;
+  summary.open_spans = spans_.long_open_spans(last_read_ns_);
+  summary.interrupted = summary.ended && log_.interrupted;
+  last_until_ns_ = summary.until_ns;
+  if (!is_summary_due(summary)) return;
+  last_summary_ns_ = last_read_ns_;
   send_definitions();
   output_.summary(std::move(summary));
+}
+
+bool Drain::is_summary_due(const Summary& summary) {
+  std::vector<SpanId> open;
+  open.reserve(summary.open_spans.spans.size());
+  for (const Span& span : summary.open_spans.spans) open.push_back(span.id);
+  const bool has_other_open_spans = std::exchange(announced_open_, open) != open;
+  if (std::exchange(detail_since_summary_, false) || has_other_open_spans || has_records(summary)) {
+    last_news_ns_ = last_read_ns_;
+    return true;
+  }
+  const bool is_slow = last_read_ns_ - last_news_ns_ >= kSlowHeartbeatAfterNs;
+  return last_read_ns_ - last_summary_ns_ >= (is_slow ? kSlowHeartbeatNs : kHeartbeatNs);
 }
 
 }  // namespace stepscope

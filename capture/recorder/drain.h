@@ -28,6 +28,8 @@ class Drain {
   void read_events();
   // Reads, then sends all that has gathered. `summary` is what the step tracker had just before this call.
   void flush(Summary summary);
+  // While the step tracker is busy: sends all but its records, and vouches for no later time.
+  void flush_spans() { flush({.until_ns = last_until_ns_}); }
 
  private:
   void read_until(std::int64_t cutoff_ns);
@@ -37,6 +39,7 @@ class Drain {
   void add_gpu_span(const Span& span, const Launch& launch);
   void bind(const BindingEvent& event);
   void note_drops(std::int64_t time_ns);
+  bool is_summary_due(const Summary& summary);
   void send_definitions();
   void send_detail();
 
@@ -52,7 +55,10 @@ class Drain {
   std::vector<Binding> bindings_;
   std::vector<Drop> drops_;
   std::int64_t last_read_ns_;
+  std::int64_t last_until_ns_;
   std::int64_t last_summary_ns_ = 0;
+  std::int64_t last_news_ns_ = 0;
+  std::vector<SpanId> announced_open_;
   bool detail_since_summary_ = false;
 };
 

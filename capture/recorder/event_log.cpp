@@ -80,7 +80,8 @@ void ThreadWriter::end_span(SpanId id, std::span<const ss_tensor_view> outputs,
   SpanEndEvent* written = prepare(event, outputs, Priority::Reserve);
   scan.end(id, written, outputs, scan_since_ns, time_ns);
   if (written == nullptr) {
-    ++log_.dropped_others;  // The span shows as unfinished.
+    if (!outputs.empty()) ++log_.dropped_others;
+    log_.lost_ends.push(id, time_ns, flags);
     return;
   }
   commit(written->header, time_ns);

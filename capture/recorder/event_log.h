@@ -13,6 +13,7 @@
 #include "capture/recorder/definition_table.h"
 #include "capture/recorder/event_buffer.h"
 #include "capture/recorder/gpu_activity.h"
+#include "capture/recorder/lost_ends.h"
 #include "capture/recorder/name_cache.h"
 #include "capture/recorder/observation_queue.h"
 #include "capture/recorder/operator_scan.h"
@@ -83,6 +84,8 @@ class EventLog {
   std::atomic<std::uint64_t> dropped_others{0};
   std::atomic<std::uint64_t> drained_spans{0};
   std::atomic<std::size_t> known_tensors{0};
+  std::atomic<bool> interrupted{false};
+  LostEnds lost_ends;
   ObservationQueue observations{dropped_others};
   GpuActivity gpu{*this};
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "capture/publish/background_thread.h"
 #include "capture/publish/signals_blocked.h"
 #include "capture/recorder/clock.h"
 #include "capture/recorder/current.h"
@@ -18,6 +19,7 @@ constexpr std::size_t kBufferLimitBytes = std::size_t{64} << 20;
 constexpr std::chrono::milliseconds kDetailedDrainInterval{4};
 constexpr std::chrono::milliseconds kLightDrainInterval{25};
 constexpr std::int64_t kFlushIntervalNs = 50'000'000;
+constexpr std::chrono::seconds kCleanupPatience{3};
 
 }  // namespace
 
@@ -80,8 +82,14 @@ void Recorder::drain_until_stopped() {
   while (wait_for_next_drain()) {
     // A gradient pass holds the lock for long, and events must be drained meanwhile.
     std::unique_lock lock(tracker_mutex, std::defer_lock);
-    if (now_ns() - last_flush_ns < kFlushIntervalNs || !lock.try_lock()) {
-      drain.read_events();
+    const std::int64_t unflushed_ns = now_ns() - last_flush_ns;
+    if (unflushed_ns < kFlushIntervalNs || !lock.try_lock()) {
+      if (unflushed_ns < 2 * kFlushIntervalNs) {
+        drain.read_events();
+      } else {
+        drain.flush_spans();
+        last_flush_ns = now_ns() - kFlushIntervalNs;
+      }
       continue;
     }
     if (current_recording() != 0) tracker.journal.sample_by_time(*own_writer);
@@ -101,7 +109,9 @@ void Recorder::stop() {
   stop_requested_.notify_one();
   if (drain_thread_.joinable()) drain_thread_.join();
   publisher_.reset();
-  destination_.reset();
+  // It removes a note from the capture's disk, which may have hung.
+  wait_at_most(kCleanupPatience,
+               [destination = std::shared_ptr(std::move(destination_))]() mutable { destination.reset(); });
   log.storages.close();
   log.pool.release_spare_blocks();
 }

@@ -21,7 +21,7 @@ class Recorder {
   explicit Recorder(const ss_options& options);  // Throws Error.
 
   void start(ThreadWriter& writer);
-  void stop();  // Returns once everything is on disk.
+  void stop();  // Returns once everything is on disk, or the disk is found to have hung.
 
  private:
   void drain_until_stopped();

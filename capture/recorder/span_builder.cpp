@@ -8,6 +8,8 @@ namespace {
 
 // The engine takes microseconds from one node to the next; after this long, the backward pass is over.
 constexpr std::int64_t kBackwardIdleNs = 20'000'000;
+// An open span is sent again and again, and a foreach operator takes every parameter of a model.
+constexpr std::uint32_t kMostOpenInputs = 64;
 
 // Spans made here count down from the top of the thread's range, and its own count up from the bottom.
 SpanId made_span_id(ThreadId thread, std::uint64_t count) {
@@ -224,6 +226,26 @@ void SpanBuilder::close_idle(std::int64_t time_ns) {
       close_backward_modules(thread, pinned_module_count(thread));
     }
   }
+}
+
+Detail SpanBuilder::long_open_spans(std::int64_t time_ns) const {
+  Detail open;
+  for (const Thread& thread : threads_) {
+    for (const OpenTrack* track : {&thread.modules, &thread.operators}) {
+      for (const OpenSpan& each : track->spans) {
+        if (time_ns - each.span.begin_ns < kLongOpenNs || open.spans.size() == kMostOpenSpans) break;
+        Span& span = open.spans.emplace_back(each.span);
+        span.end_ns = time_ns;
+        span.flags = SpanFlags::kUnfinished;
+        if (&each == &track->spans.back())
+          span.self_ns += std::max<std::int64_t>(0, time_ns - track->last_event_ns);
+        span.input_count = std::min(span.input_count, kMostOpenInputs);
+        const auto first_input = track->inputs.begin() + each.first_input;
+        open.tensors.insert(open.tensors.end(), first_input, first_input + span.input_count);
+      }
+    }
+  }
+  return open;
 }
 
 void SpanBuilder::close_all(std::int64_t time_ns) {

@@ -28,6 +28,9 @@ class SpanBuilder {
   void close_idle(std::int64_t time_ns);
   void close_all(std::int64_t time_ns);
 
+  // As in Summary::open_spans. Every event up to `time_ns` has been given.
+  Detail long_open_spans(std::int64_t time_ns) const;
+
  private:
   struct OpenSpan {
     Span span;

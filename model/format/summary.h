@@ -2,6 +2,7 @@
 // A record belongs to the step whose (begin, end] holds its time.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -210,6 +211,10 @@ struct Drop {
   bool operator==(const Drop&) const = default;
 };
 
+// What has been open for this long is announced before it ends, so that a hang shows.
+inline constexpr std::int64_t kLongOpenNs = 100'000'000;
+inline constexpr std::size_t kMostOpenSpans = 4096;
+
 struct Summary {
   std::int64_t until_ns = 0;  // The process was alive at this time.
   bool ended = false;         // The last frame of a recording that stopped in good order.
@@ -229,6 +234,9 @@ struct Summary {
   std::vector<GradientReading> late_gradients;
   std::vector<Scalar> late_scalars;
   std::vector<Collective> collectives;  // By their end.
+  // Those that are long open, each as far as it has come, with its inputs. They replace the previous frame's.
+  Detail open_spans;
+  bool interrupted = false;  // With `ended`: by Ctrl-C.
   bool operator==(const Summary&) const = default;
 };
 

@@ -201,6 +201,18 @@ std::optional<Collective> read_collective(FlatReader& /*in*/, const flat::Collec
                     .state = state};
 }
 
+flatbuffers::Offset<flatbuffers::Vector<std::uint8_t>> write_open_spans(FlatBuilder& out, const Detail& open,
+                                                                        std::string& buffer) {
+  if (open == Detail{}) return 0;
+  const std::string_view payload = encode_payload(open, buffer);
+  return out.CreateVector(reinterpret_cast<const std::uint8_t*>(payload.data()), payload.size());
+}
+
+std::optional<Detail> read_open_spans(const flatbuffers::Vector<std::uint8_t>* payload) {
+  if (payload == nullptr) return Detail{};
+  return decode_detail({reinterpret_cast<const char*>(payload->data()), payload->size()});
+}
+
 template <typename Record>
 bool has_valid_times(const std::vector<Record>& records, std::int64_t Record::* time = &Record::time_ns) {
   return std::ranges::all_of(records, is_valid_time, time);
@@ -217,7 +229,7 @@ bool is_consistent(const Summary& summary) {
          has_valid_times(summary.device_memory) && has_valid_times(summary.late_gradients) &&
          has_valid_times(summary.late_scalars) &&
          has_valid_times(summary.collectives, &Collective::begin_ns) &&
-         has_valid_times(summary.collectives, &Collective::end_ns);
+         has_valid_times(summary.collectives, &Collective::end_ns) && is_consistent(summary.open_spans);
 }
 
 std::string_view encode_payload(const Summary& summary, std::string& buffer) {
@@ -233,14 +245,16 @@ std::string_view encode_payload(const Summary& summary, std::string& buffer) {
       write_list(out, summary.device_memory, write_device_memory),
       write_list(out, summary.late_gradients, write_reading),
       write_list(out, summary.late_scalars, write_scalar),
-      write_list(out, summary.collectives, write_collective));
+      write_list(out, summary.collectives, write_collective),
+      write_open_spans(out, summary.open_spans, buffer), summary.interrupted);
   return buffer.assign(finish_payload(out, root));
 }
 
 std::optional<Summary> decode_summary(std::string_view payload) {
   FlatReader in(payload);
   const auto* root = in.root<flat::Summary>();
-  if (!root) return std::nullopt;
+  std::optional<Detail> open_spans = root ? read_open_spans(root->open_spans()) : std::nullopt;
+  if (!open_spans) return std::nullopt;
   Summary summary{.until_ns = root->until_ns(),
                   .ended = root->ended(),
                   .definition_frames = root->definition_frames(),
@@ -256,7 +270,9 @@ std::optional<Summary> decode_summary(std::string_view payload) {
                   .device_memory = in.list<DeviceMemory>(root->device_memory(), read_device_memory),
                   .late_gradients = in.list<GradientReading>(root->late_gradients(), read_reading),
                   .late_scalars = in.list<Scalar>(root->late_scalars(), read_scalar),
-                  .collectives = in.list<Collective>(root->collectives(), read_collective)};
+                  .collectives = in.list<Collective>(root->collectives(), read_collective),
+                  .open_spans = std::move(*open_spans),
+                  .interrupted = root->interrupted()};
   if (in.overspent() || !is_consistent(summary)) return std::nullopt;
   return summary;
 }

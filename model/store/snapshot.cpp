@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/store/open_work.h"
+
 namespace stepscope {
 namespace {
 
@@ -61,7 +63,7 @@ std::optional<SpanView> Process::find_span(const SpanRef& ref) const {
       return !found;
     });
   }
-  return found;
+  return found || !open ? found : open->find(ref);
 }
 
 std::string Process::span_name(const Span& span) const {

@@ -17,6 +17,7 @@
 namespace stepscope {
 
 class TensorShelf;
+struct OpenWork;
 struct PageDirectory;
 struct Clocks;
 struct Distributed;
@@ -58,9 +59,11 @@ struct Process {
   // Null while the lanes and the allocation logs hold all the detail that was read.
   std::shared_ptr<const PageDirectory> pages;
   std::shared_ptr<const Distributed> distributed;  // Null without a collective or a shared gradient.
+  std::shared_ptr<const OpenWork> open;  // Null when nothing had long been open at the last sign of life.
+  bool interrupted = false;              // Ended, in good order, by Ctrl-C.
 
-  std::string label() const;  // "rank 1", or "pid 4242" without a rank.
-  std::optional<SpanView> find_span(const SpanRef& ref) const;
+  std::string label() const;                                    // "rank 1", or "pid 4242" without a rank.
+  std::optional<SpanView> find_span(const SpanRef& ref) const;  // Among the open ones too.
   std::string span_name(const Span& span) const;
 
   // Splits the part of `range` within `time` by whether its operators can be shown, in time order.

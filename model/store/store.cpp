@@ -8,6 +8,7 @@
 #include "model/store/ingest/definition_ingest.h"
 #include "model/store/ingest/history_ingest.h"
 #include "model/store/ingest/span_ingest.h"
+#include "model/store/open_work.h"
 #include "model/store/tensor_shelf.h"
 
 namespace stepscope {
@@ -48,6 +49,9 @@ class StreamWriter {
     for (const Mark& mark : summary.marks) note_time(mark.time_ns);
     process_.ended = process_.ended || summary.ended;
     announced_details_ = std::max(announced_details_, summary.detail_frames);
+    process_.interrupted = summary.ended && summary.interrupted;
+    open_spans_ = std::move(summary.open_spans);
+    for (const Span& span : open_spans_.spans) note_time(span.end_ns);
     history_.add(std::move(summary), time_->begin_ns);
     return 0;
   }
@@ -65,7 +69,8 @@ class StreamWriter {
   bool is_trainer() const { return process_.info.role != ProcessRole::LoaderWorker; }
   bool is_complete() const { return process_.ended && !lacks_detail(); }
   bool has_content() const {
-    return process_.totals.spans > 0 || !process_.history.steps.empty() || !process_.history.logged.empty();
+    return process_.totals.spans > 0 || !process_.history.steps.empty() || !process_.history.logged.empty() ||
+           !open_spans_.spans.empty();
   }
   bool lacks_detail() const { return spans_.frames() < announced_details_; }
 
@@ -83,6 +88,8 @@ class StreamWriter {
       process_.missing_detail = std::make_shared<const MissingDetail>(
           MissingDetail{data_was_lost ? Availability::Dropped : Availability::Loading, spans_.frame_times()});
     }
+    process_.open.reset();
+    process_.open = find_open_work(process_, open_spans_, history_.open_phases());
     published_ = std::make_shared<const Process>(process_);
     return published_;
   }
@@ -97,6 +104,7 @@ class StreamWriter {
   DefinitionIngest definitions_;
   HistoryIngest history_{process_.history};
   SpanIngest spans_;
+  Detail open_spans_;
   TensorShelf tensors_;
   bool tensors_changed_ = false;
   // Without the spans, so that steps do not depend on when details arrive.

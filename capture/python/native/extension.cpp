@@ -139,6 +139,11 @@ PyObject* stop(PyObject* /*module*/, PyObject* /*unused*/) {
   Py_RETURN_NONE;
 }
 
+PyObject* note_interrupt(PyObject* /*module*/, PyObject* /*unused*/) {
+  ss_note_interrupt();
+  Py_RETURN_NONE;
+}
+
 PyObject* hand_over_gpu(PyObject* /*module*/, PyObject* arguments) {
   const char* reason = nullptr;
   if (!PyArg_ParseTuple(arguments, "s", &reason)) return nullptr;
@@ -210,6 +215,7 @@ PyMethodDef methods[] = {fast("on_start", on_start),
                          {"watch_function", watch_function, METH_VARARGS, nullptr},
                          {"start", start, METH_VARARGS, nullptr},
                          {"stop", stop, METH_NOARGS, nullptr},
+                         {"note_interrupt", note_interrupt, METH_NOARGS, nullptr},
                          {"hand_over_gpu", hand_over_gpu, METH_VARARGS, nullptr},
                          {"is_recording", is_recording, METH_NOARGS, nullptr},
                          {"set_rank", set_rank, METH_VARARGS, nullptr},

@@ -3,6 +3,8 @@
 import atexit
 import gc
 import os
+import sys
+import threading
 from collections.abc import Sequence
 
 import torch
@@ -58,7 +60,15 @@ def add_what_exists() -> None:
         _native.set_rank(rank)
 
 
+def _is_interrupted() -> bool:
+    """Whether Ctrl-C is unwinding the script, or has ended it."""
+    has_ended = not threading.main_thread().is_alive() and not hasattr(sys, "ps1")
+    return isinstance(getattr(sys, "last_exc", None) if has_ended else sys.exception(), KeyboardInterrupt)
+
+
 def stop() -> None:
     atexit.unregister(stop)
+    if _is_interrupted():
+        _native.note_interrupt()
     _monitoring.disable()
     _native.stop()

@@ -16,6 +16,7 @@ HistoryIngest::HistoryIngest(History& history)
 
 void HistoryIngest::add(Summary summary, std::int64_t recording_begin_ns) {
   const std::int64_t until_ns = clamp_time(summary.until_ns);
+  until_ns_ = std::max(until_ns_, until_ns);
   ingest_recording_state(summary, history_);
   for (const Mark& mark : summary.marks) add_mark({clamp_time(mark.time_ns), mark.kind, mark.subject});
   if (summary.ended) phases_.finish(until_ns);

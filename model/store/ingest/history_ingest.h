@@ -16,6 +16,7 @@ class HistoryIngest {
   explicit HistoryIngest(History& history);
 
   void add(Summary summary, std::int64_t recording_begin_ns);
+  std::vector<OpenPhase> open_phases() const { return phases_.open_at(until_ns_); }
 
  private:
   void add_mark(const Mark& mark);
@@ -31,6 +32,7 @@ class HistoryIngest {
   StepBuilder steps_;
   StepSeries<decltype(History::logged)> logged_;
   StepSeries<decltype(History::hyperparameters)> hyperparameters_;
+  std::int64_t until_ns_ = kAllTime.begin_ns;
   bool user_marks_steps_ = false;
   std::size_t numbered_steps_ = 0;  // How many steps there were when the series were last renumbered.
 };

@@ -7,19 +7,19 @@ namespace stepscope {
 void PhaseTracker::observe(const Mark& mark) {
   switch (mark.kind) {
     case MarkKind::DataBegin:
-      return begin(Phase::Data, mark.time_ns);
+      return begin(Phase::Data, mark);
     case MarkKind::DataEnd:
       return end(Phase::Data, mark.time_ns);
     case MarkKind::ForwardBegin:
-      return begin(Phase::Forward, mark.time_ns);
+      return begin(Phase::Forward, mark);
     case MarkKind::ForwardEnd:
       return end(Phase::Forward, mark.time_ns);
     case MarkKind::BackwardBegin:
-      return begin(Phase::Backward, mark.time_ns);
+      return begin(Phase::Backward, mark);
     case MarkKind::BackwardEnd:
       return end(Phase::Backward, mark.time_ns);
     case MarkKind::OptimizerBegin:
-      return begin(Phase::Optimizer, mark.time_ns);
+      return begin(Phase::Optimizer, mark);
     case MarkKind::OptimizerEnd:
       return end(Phase::Optimizer, mark.time_ns);
     case MarkKind::Paused:
@@ -32,21 +32,21 @@ void PhaseTracker::observe(const Mark& mark) {
   }
 }
 
-void PhaseTracker::begin(Phase phase, std::int64_t time_ns) {
+void PhaseTracker::begin(Phase phase, const Mark& mark) {
   constexpr std::size_t kDeepest = 64;
-  const std::size_t same = std::ranges::find(open_, phase) - open_.begin();
-  close_from(same < from_earlier_steps_ ? same : std::min(open_.size(), kDeepest), time_ns);
-  open_.push_back(phase);
+  const std::size_t same = std::ranges::find(open_, phase, &OpenPhase::phase) - open_.begin();
+  close_from(same < from_earlier_steps_ ? same : std::min(open_.size(), kDeepest), mark.time_ns);
+  open_.push_back({phase, mark.subject, {since_ns_, since_ns_}});
   if (!first_begin_ns_) first_begin_ns_ = since_ns_;
 }
 
 void PhaseTracker::end(Phase phase, std::int64_t time_ns) {
-  const auto innermost = std::find(open_.rbegin(), open_.rend(), phase);
+  const auto innermost = std::ranges::find(open_.rbegin(), open_.rend(), phase, &OpenPhase::phase);
   if (innermost != open_.rend()) close_from(open_.rend() - innermost - 1, time_ns);
 }
 
 void PhaseTracker::close_from(std::size_t depth, std::int64_t time_ns) {
-  if (!open_.empty() && time_ns > since_ns_) phases_.push_back({{since_ns_, time_ns}, open_.back()});
+  if (!open_.empty() && time_ns > since_ns_) phases_.push_back({{since_ns_, time_ns}, open_.back().phase});
   since_ns_ = std::max(since_ns_, time_ns);
   open_.resize(depth);
   from_earlier_steps_ = std::min(from_earlier_steps_, depth);
@@ -64,9 +64,15 @@ std::array<std::int64_t, kPhaseCount> PhaseTracker::time_by_phase(TimeRange rang
     sums[raw(at->phase)] += intersection(at->time, range).duration_ns();
   }
   if (!open_.empty()) {
-    sums[raw(open_.back())] += intersection({since_ns_, kAllTime.end_ns}, range).duration_ns();
+    sums[raw(open_.back().phase)] += intersection({since_ns_, kAllTime.end_ns}, range).duration_ns();
   }
   return sums;
+}
+
+std::vector<OpenPhase> PhaseTracker::open_at(std::int64_t time_ns) const {
+  std::vector<OpenPhase> open = open_;
+  for (OpenPhase& each : open) each.time.end_ns = std::max(since_ns_, time_ns);
+  return open;
 }
 
 bool PhaseTracker::any_phase_in(TimeRange range) const {

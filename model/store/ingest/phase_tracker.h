@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/store/history.h"
+#include "model/store/open_phase.h"
 
 namespace stepscope {
 
@@ -21,18 +22,19 @@ class PhaseTracker {
   void finish(std::int64_t time_ns) { close_from(0, time_ns); }
 
   std::optional<std::int64_t> first_begin_ns() const { return first_begin_ns_; }
+  std::vector<OpenPhase> open_at(std::int64_t time_ns) const;  // Of the last sign of life.
   // These two count the phase that is still open.
   std::array<std::int64_t, kPhaseCount> time_by_phase(TimeRange range) const;
   bool any_phase_in(TimeRange range) const;
 
  private:
   AppendLog<PhaseInterval>::Iterator first_ending_after(std::int64_t time_ns) const;
-  void begin(Phase phase, std::int64_t time_ns);
+  void begin(Phase phase, const Mark& mark);
   void end(Phase phase, std::int64_t time_ns);
   void close_from(std::size_t depth, std::int64_t time_ns);
 
   AppendLog<PhaseInterval>& phases_;
-  std::vector<Phase> open_;             // Outermost first.
+  std::vector<OpenPhase> open_;         // Outermost first.
   std::size_t from_earlier_steps_ = 0;  // How many of them.
   std::int64_t since_ns_ = kAllTime.begin_ns;
   std::optional<std::int64_t> first_begin_ns_;
