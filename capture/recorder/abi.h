@@ -66,6 +66,7 @@ typedef struct ss_torch {
   const char* (*dtype_name)(uint8_t dtype);
   const char* (*device_name)(int8_t device_type);
   const ss_device_values* device_values; /* The exception: these do. */
+  void (*observe_allocations)(bool on);  /* Blocks given out while it was on are still seen freed. */
 } ss_torch;
 
 /* A place where a module or an optimizer holds a tensor. */
