@@ -65,9 +65,13 @@ struct MemoryFeed::Analyser {
     return last = std::make_shared<ProcessMemory>(std::move(next));
   }
 
-  Results analyse(const Snapshot& snapshot, const std::stop_token& stop) {
+  Results analyse(const Snapshot& snapshot, const std::vector<StreamId>& in_view,
+                  const std::stop_token& stop) {
+    const auto is_out_of_view = [&](StreamId stream) { return std::ranges::count(in_view, stream) == 0; };
+    std::erase_if(followed, [&](const auto& entry) { return is_out_of_view(entry.first.first); });
     Results results;
     for (const auto& process : snapshot.processes) {
+      if (is_out_of_view(process->stream)) continue;
       for (const Allocator allocator : allocators_of(*process)) {
         if (!results[process->stream].emplace_back(analyse(process, allocator, stop))) return {};
       }
@@ -89,6 +93,7 @@ MemoryFeed::MemoryFeed(Session& session)
   connect(&rest_, &QTimer::timeout, this, &MemoryFeed::update);
   connect(&session, &Session::snapshot_changed, this, &MemoryFeed::update);
   connect(&session, &Session::live_state_changed, this, &MemoryFeed::update);
+  connect(&session, &Session::processes_in_view_changed, this, &MemoryFeed::update);
   update();
 }
 
@@ -120,7 +125,7 @@ ProcessMemoryPtr MemoryFeed::shown() const {
 
 void MemoryFeed::update() {
   const SnapshotPtr snapshot = session_.snapshot();
-  if (snapshot == asked_) return;
+  if (snapshot == asked_ && session_.processes_in_view() == in_view_) return;
   const auto is_gone = [&](const auto& process) { return snapshot->find(process->stream) == nullptr; };
   if (asked_ && std::ranges::any_of(asked_->processes, is_gone)) {
     job_.cancel();
@@ -131,8 +136,9 @@ void MemoryFeed::update() {
     return;
   }
   asked_ = snapshot;
-  job_.refresh([analyser = analyser_,
-                snapshot](const std::stop_token& stop) { return analyser->analyse(*snapshot, stop); },
+  in_view_ = session_.processes_in_view();
+  job_.refresh([analyser = analyser_, snapshot, in_view = in_view_](
+                   const std::stop_token& stop) { return analyser->analyse(*snapshot, in_view, stop); },
                [this, began = std::chrono::steady_clock::now()](Results results) {
                  results_ = std::move(results);
                  rest_.start(rest_after_work(began));

@@ -41,7 +41,7 @@ class MemoryFeed final : public QObject {
   static MemoryFeed& of(Session& session);  // Made at first use, and owned by the session.
 
   // That of the chosen allocator if the process has it, or else of its fullest device, or else of the CPU.
-  // Null until its first analysis is done.
+  // Null until its first analysis is done, and for a process that is not in view.
   ProcessMemoryPtr find(StreamId stream) const;
   ProcessMemoryPtr shown() const;  // That of Session::process().
   std::vector<Allocator> allocators(StreamId stream) const;
@@ -61,6 +61,7 @@ class MemoryFeed final : public QObject {
   Results results_;
   std::optional<Allocator> chosen_;
   SnapshotPtr asked_;
+  std::vector<StreamId> in_view_;
   std::shared_ptr<Analyser> analyser_;  // Only the job touches what is in it.
   QTimer rest_;
   BackgroundJob job_;

@@ -11,6 +11,8 @@ namespace stepscope {
 namespace {
 
 constexpr std::size_t kHistoryLimit = 200;
+constexpr std::size_t kFewProcesses = 8;
+constexpr std::size_t kInViewOfMany = 4;
 
 void fill_optimizer_group(const Process& process, Selection& selection) {
   for (const auto& [id, optimizer] : process.catalog.structure->optimizers) {
@@ -65,8 +67,27 @@ void Session::show_snapshot(SnapshotPtr snapshot) {
     selection_ = {};
     back_.clear();
   }
+  update_processes_in_view();
   Q_EMIT snapshot_changed();
   if (lost_selection) Q_EMIT selection_changed();
+}
+
+void Session::update_processes_in_view() {
+  const auto shown = process();
+  std::erase_if(shown_last_,
+                [&](StreamId stream) { return !snapshot_->find(stream) || stream == shown->stream; });
+  // Until one is chosen, the first process changes as the ranks of a job start.
+  const bool is_chosen = selection_.process != StreamId::None;
+  if (shown && !is_chosen) shown_last_.clear();
+  if (shown) shown_last_.insert(shown_last_.begin(), shown->stream);
+  if (shown_last_.size() > kInViewOfMany) shown_last_.pop_back();
+
+  std::vector<StreamId> in_view;
+  for (const auto& each : snapshot_->processes) {
+    if (snapshot_->processes.size() <= kFewProcesses || std::ranges::count(shown_last_, each->stream) > 0)
+      in_view.push_back(each->stream);
+  }
+  if (std::exchange(in_view_, in_view) != in_view) Q_EMIT processes_in_view_changed();
 }
 
 std::shared_ptr<const Process> Session::process() const {
@@ -110,6 +131,7 @@ void Session::select(const Selection& selection) {
   if (back_.size() == kHistoryLimit) back_.erase(back_.begin());
   back_.push_back(std::exchange(selection_, selection));
   forward_.clear();
+  update_processes_in_view();
   Q_EMIT selection_changed();
 }
 
@@ -128,6 +150,16 @@ void Session::select_step(std::int64_t step) {
   if (!shown || step < 0 || std::cmp_greater_equal(step, shown->history.steps.size())) return;
   Selection next = subject_alone();
   next.step = step;
+  select(next);
+}
+
+void Session::select_step_of(StreamId stream, std::int64_t step, std::optional<TimeRange> range) {
+  const Process* chosen = snapshot_->find(stream);
+  if (!chosen) return;
+  // IDs of modules and the like hold within one process.
+  Selection next = chosen == process().get() && !range ? subject_alone() : Selection{.process = stream};
+  if (step >= 0 && std::cmp_less(step, chosen->history.steps.size())) next.step = step;
+  next.range = range;
   select(next);
 }
 
@@ -246,6 +278,7 @@ void Session::travel(std::vector<Selection>& from, std::vector<Selection>& to) {
   if (from.empty()) return;
   to.push_back(std::exchange(selection_, from.back()));
   from.pop_back();
+  update_processes_in_view();
   Q_EMIT selection_changed();
   if (selection_.span || selection_.range || selection_.step) reveal_selection();
 }

@@ -48,6 +48,9 @@ class Session : public QObject {
 
   // The process that the panels show: the selected one, or else the first. Null while there is none.
   std::shared_ptr<const Process> process() const;
+  // Those that the timeline lays out and whose detail is wanted, in the snapshot's order: all of a few, and
+  // of many the ones that the panels showed last.
+  const std::vector<StreamId>& processes_in_view() const { return in_view_; }
   // The selected step, or else the latest.
   std::optional<std::int64_t> current_step() const;
 
@@ -58,6 +61,7 @@ class Session : public QObject {
   // those stay when a step or a moment is. A range keeps a module. A moment stays until its step is left.
   void select_process(StreamId stream);
   void select_step(std::int64_t step);
+  void select_step_of(StreamId stream, std::int64_t step, std::optional<TimeRange> range = std::nullopt);
   void select_module(ModuleId module);
   void select_parameter(ParameterId parameter, std::optional<std::int64_t> step = std::nullopt);
   void select_optimizer(OptimizerId optimizer, std::optional<std::uint32_t> group = std::nullopt);
@@ -104,6 +108,7 @@ class Session : public QObject {
  Q_SIGNALS:
   void snapshot_changed();
   void selection_changed();
+  void processes_in_view_changed();  // Before either of those two.
   void reveal_requested();
   void visible_range_changed();
   void live_state_changed();  // live, following or paused
@@ -118,6 +123,7 @@ class Session : public QObject {
   void select(const Selection& selection);
   void travel(std::vector<Selection>& from, std::vector<Selection>& to);
   void show_snapshot(SnapshotPtr snapshot);
+  void update_processes_in_view();
   void show_paged_in();
   void page_in_now(StreamId stream, TimeRange range);
 
@@ -129,6 +135,8 @@ class Session : public QObject {
   Selection selection_;
   std::vector<Selection> back_;
   std::vector<Selection> forward_;
+  std::vector<StreamId> shown_last_;  // The latest first.
+  std::vector<StreamId> in_view_;
   std::optional<TimeRange> visible_range_;
   QString search_text_;
   bool live_ = false;

@@ -59,6 +59,7 @@ void paint_launch_arrows(QPainter& painter, const Scene& scene) {
   const QPen pen(with_alpha(theme().text, 0.27F), 1);
   begin_arrows(painter, scene);
   for (const auto& process : scene.session.snapshot()->processes) {
+    if (std::ranges::count(scene.session.processes_in_view(), process->stream) == 0) continue;
     for (const SpanView& work : launched_in_view(scene, *process, limit)) {
       const auto call = process->find_span(work.launch->call);
       if (!call) continue;

@@ -130,6 +130,7 @@ void Rows::build(SnapshotPtr snapshot, int lane_height_px, int chart_height_px) 
   rows_.clear();
   pinned_.reset();
   for (const auto& process : snapshot_->processes) {
+    if (shown_ && std::ranges::count(*shown_, process->stream) == 0) continue;
     if (snapshot_->processes.size() > 1) {
       QString title = display_text(process->label());
       if (!process->info.host.empty()) title += QStringLiteral("  ·  ") + display_text(process->info.host);

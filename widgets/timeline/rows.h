@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "model/store/snapshot.h"
@@ -45,6 +46,9 @@ class Rows {
   // only process, whose memory is pinned. GPUs come before the threads, whose depth would push them out of
   // sight.
   void build(SnapshotPtr snapshot, int lane_height_px, int chart_height_px);
+  void show_only(std::vector<StreamId> processes) {
+    shown_ = std::move(processes);
+  }  // From the next build().
   void toggle(const GroupKey& group);
   void unfold(StreamId stream, const LaneKey& lane);
 
@@ -65,6 +69,7 @@ class Rows {
   void add_threads(const Process& process);
 
   SnapshotPtr snapshot_;  // The rows point into it.
+  std::optional<std::vector<StreamId>> shown_;
   int lane_height_px_ = 0;
   int chart_height_px_ = 0;
   std::vector<Row> rows_;

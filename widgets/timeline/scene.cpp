@@ -143,7 +143,7 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
     if (row.process == &process && top + row.height > area.top() && top <= area.bottom())
       visible.push_back(&row);
   }
-  const bool is_last = &process == session.snapshot()->processes.back().get();
+  const bool is_last = rows.all().empty() || &process == rows.all().back().process;
   if (visible.empty() && !rows.all().empty()) return;
   const int top = visible.empty() ? area.top() : std::max(area.top(), top_of(*visible.front()));
   const int bottom =

@@ -46,6 +46,7 @@ TimelineView::TimelineView(Session& session, QWidget* parent)
   connect(scroll_bar_, &QScrollBar::valueChanged, this, qOverload<>(&QWidget::update));
   connect(&follow_timer_, &QTimer::timeout, this, &TimelineView::aim);
   connect(&session, &Session::snapshot_changed, this, &TimelineView::take_snapshot);
+  connect(&session, &Session::selection_changed, this, &TimelineView::follow_process);
   connect(&session, &Session::selection_changed, this, &TimelineView::aim);
   connect(&session, &Session::live_state_changed, this, &TimelineView::aim);
   connect(&session, &Session::search_text_changed, this, &TimelineView::refresh);
@@ -82,7 +83,23 @@ void TimelineView::take_snapshot() {
 
 void TimelineView::build_rows() {
   const int lane = metrics_.lane_height;
+  rows_.show_only(session_.processes_in_view());
   rows_.build(session_.snapshot(), lane, std::clamp(height() / 5, 2 * lane, 7 * lane));
+}
+
+// Another process may not have been laid out, or may lie out of sight.
+void TimelineView::follow_process() {
+  const StreamId selected = session_.selection().process;
+  if (std::exchange(selected_process_, selected) == selected) return;
+  build_rows();
+  refresh();
+  const auto is_its = [&](const Row& row) { return row.process->stream == selected; };
+  const auto first = std::ranges::find_if(rows_.all(), is_its);
+  if (first == rows_.all().end()) return;
+  const int bottom = std::prev(std::find_if_not(first, rows_.all().end(), is_its))->bottom();
+  const int scroll_px = scroll_bar_->value();
+  if (bottom <= scroll_px || first->top >= scroll_px + scroll_bar_->pageStep())
+    scroll_bar_->setValue(first->top);
 }
 
 void TimelineView::aim() {

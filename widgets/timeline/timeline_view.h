@@ -71,6 +71,7 @@ class TimelineView final : public QWidget {
   bool is_following() const { return session_.live() && session_.following(); }
   void take_snapshot();
   void build_rows();
+  void follow_process();
   void aim();
   void refresh();
   void zoom_about(double factor, double x);
@@ -92,6 +93,7 @@ class TimelineView final : public QWidget {
   QScrollBar* scroll_bar_;
   QTimer follow_timer_;
   StreamId run_{};  // Any process of the run on show.
+  StreamId selected_process_{};
   std::optional<Drag> drag_;
   std::optional<QPoint> pointer_;
   BackgroundJob search_job_;

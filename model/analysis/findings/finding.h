@@ -24,6 +24,7 @@ struct Finding {
   Severity severity = Severity::Warning;
   StreamId process{};
   std::optional<std::int32_t> rank;
+  std::vector<std::int32_t> ranks;   // If it stands for several: all of them, in order.
   std::optional<std::int64_t> step;  // The onset.
   std::vector<std::string> where;    // Paths of modules or parameters.
   std::string op;
