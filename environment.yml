@@ -42,5 +42,8 @@ dependencies:
   - clang-tools=22
   - clang-22  # The built-in headers, such as stddef.h, that clang-tidy needs.
   - clang-format=22
+  - compiler-rt22  # libFuzzer
+  - openssh
+  - asyncssh  # A server for it that needs no account of its own.
   - ruff
   - mypy

@@ -61,6 +61,20 @@ struct ScreenshotArguments {
 };
 int screenshot_command(const ScreenshotArguments& arguments);
 
+struct ServeArguments {
+  std::string capture;
+  std::string address;
+  bool stdio = false;  // As ssh starts it, with the capture in digits that no shell changes.
+  std::string capture_hex;
+};
+int serve_command(const ServeArguments& arguments);
+
+struct KeysArguments {
+  std::vector<std::string> allow;
+  std::vector<std::string> revoke;
+};
+int keys_command(const KeysArguments& arguments);
+
 int doctor_command();
 
 }  // namespace stepscope

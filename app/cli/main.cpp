@@ -22,6 +22,7 @@ constexpr const char* kExamples = R"(Examples:
   stepscope run train.py --epochs 3          record a script and watch it live
   stepscope run -o a.stepscope --no-gui -- torchrun --nproc-per-node 2 train.py
   stepscope a.stepscope                      open a capture in the window
+  stepscope ssh://gpu-node                   watch the run that is going on there
   stepscope report a.stepscope --json        its summary, for a script
   stepscope autograd a.stepscope --step 3    the backward nodes of one step
   stepscope lineage a.stepscope --parameter fc.weight --step 3
@@ -106,6 +107,22 @@ CLI::App* add_screenshot(CLI::App& app, ScreenshotArguments& arguments) {
   return command;
 }
 
+CLI::App* add_serve(CLI::App& app, ServeArguments& arguments) {
+  CLI::App* command = app.add_subcommand("serve", "Let allowed viewers open a capture folder over TCP");
+  command->add_option("CAPTURE", arguments.capture, "Live or finished (default: the run that is going on)");
+  command->add_option("--listen", arguments.address, "See `stepscope keys`")->type_name("tcp://HOST:PORT");
+  command->add_flag("--stdio", arguments.stdio)->group("");
+  command->add_option("--capture-hex", arguments.capture_hex)->group("");
+  return command;
+}
+
+CLI::App* add_keys(CLI::App& app, KeysArguments& arguments) {
+  CLI::App* command = app.add_subcommand("keys", "Make and show your key for TCP, and say who may watch");
+  command->add_option("--allow", arguments.allow, "Let this public key watch your runs")->type_name("KEY");
+  command->add_option("--revoke", arguments.revoke, "Refuse it from now on")->type_name("KEY");
+  return command;
+}
+
 int parse_and_run(int argc, char** argv) {
   CLI::App app(
       "Stepscope shows a PyTorch training run while it runs. Without a command, it opens the window.",
@@ -125,6 +142,10 @@ int parse_and_run(int argc, char** argv) {
   const CLI::App* lineage_app = add_lineage(app, lineage);
   const CLI::App* export_app = add_export(app, exported);
   add_screenshot(app, screenshot);
+  ServeArguments serve;
+  KeysArguments keys;
+  const CLI::App* serve_app = add_serve(app, serve);
+  const CLI::App* keys_app = add_keys(app, keys);
   const CLI::App* doctor = app.add_subcommand("doctor", "Check torch, the capture, CUPTI and the display");
 
   const auto help_command = [&] {
@@ -149,6 +170,8 @@ int parse_and_run(int argc, char** argv) {
   if (autograd_app->parsed()) return autograd_command(autograd);
   if (lineage_app->parsed()) return lineage_command(lineage);
   if (export_app->parsed()) return export_command(exported);
+  if (serve_app->parsed()) return serve_command(serve);
+  if (keys_app->parsed()) return keys_command(keys);
   if (doctor->parsed()) return doctor_command();
   return screenshot_command(screenshot);
 }

@@ -8,7 +8,8 @@ namespace stepscope {
 int view_command(const std::vector<std::string>& sources) {
   std::vector<std::string> words;
   for (const std::string& source : sources) {
-    check_readable(source);
+    // The window reports what goes wrong there, and ssh asks for a password only once.
+    if (!source.starts_with("ssh://")) check_readable(source);
     words.push_back(as_operand(source));
   }
   if (!has_display()) {

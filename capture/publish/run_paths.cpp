@@ -105,7 +105,7 @@ std::string directory_address(const std::string& socket_folder) {
 void check_listen_address(const std::string& address) { require_free_address(address); }
 
 AdvertisedAddress::AdvertisedAddress(const std::string& capture_path, const std::string& address)
-    : note_path_(fs::absolute(capture_path) / kAddressNoteName) {
+    : note_path_(fs::absolute(capture_path) / kAddressNoteName), run_note_(capture_path) {
   const std::string line = std::string(kIpcScheme) + socket_path(address) + "\n";
   // Renamed into place, so that a reader never sees half an address.
   const std::string draft_path = note_path_ + ".part";

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "model/format/user_files.h"
+
 namespace stepscope {
 
 // Creates the folder, private to the user, and returns its absolute path. Refuses one that exists.
@@ -35,6 +37,7 @@ class AdvertisedAddress {
 
  private:
   std::string note_path_;
+  RunNote run_note_;
 };
 
 }  // namespace stepscope

@@ -1,6 +1,7 @@
 #include "model/export/output_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -65,6 +66,9 @@ OutputFile::~OutputFile() {
   if (file_) std::fclose(file_);
   if (!temporary_path_.empty()) ::unlink(temporary_path_.c_str());
 }
+
+// A file system without permissions refuses, and still holds the file.
+void OutputFile::make_private() { ::fchmod(::fileno(file_), S_IRUSR | S_IWUSR); }
 
 void OutputFile::write(std::string_view bytes) {
   if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) fail(path_, errno);

@@ -17,6 +17,7 @@ class OutputFile {
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
+  void make_private();  // To its user, whatever the umask.
   void write(std::string_view bytes);
   void commit();
 

@@ -65,6 +65,7 @@ class Packer final : public RecordSink {
 std::vector<Repair> pack_capture(const std::string& source, const std::string& output_path,
                                  Overwrite overwrite, const ReadOptions& options) {
   OutputFile output(output_path, overwrite);
+  output.make_private();
   Packer packer(output);
   if (is_trace(source)) packer.encode_records();
   ReadOptions copying = options;

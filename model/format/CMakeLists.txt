@@ -29,6 +29,6 @@ target_include_directories(stepscope_format SYSTEM PRIVATE ${generated})
 target_link_libraries(stepscope_format PRIVATE flatbuffers::flatbuffers PkgConfig::zstd PkgConfig::xxhash)
 
 # What the two ends of a socket share.
-add_library(stepscope_wire STATIC address.cpp messages.cpp socket.cpp ${generated}/messages_generated.h)
+add_library(stepscope_wire STATIC address.cpp messages.cpp socket.cpp user_files.cpp ${generated}/messages_generated.h)
 target_include_directories(stepscope_wire SYSTEM PRIVATE ${generated})
 target_link_libraries(stepscope_wire PUBLIC stepscope_format PRIVATE flatbuffers::flatbuffers PkgConfig::zmq)

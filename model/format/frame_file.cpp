@@ -15,7 +15,7 @@ constexpr std::size_t kBlockBytes = std::size_t{256} << 10;
   throw Error("cannot read " + path + ": " + cause + "; check the path and its permissions");
 }
 
-bool is_being_written(const FileDescriptor& file) {
+bool is_locked(const FileDescriptor& file) {
   if (::flock(file.get(), LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
   ::flock(file.get(), LOCK_UN);
   return false;
@@ -25,6 +25,11 @@ bool is_being_written(const FileDescriptor& file) {
 
 void mark_as_being_written(const FileDescriptor& file) { ::flock(file.get(), LOCK_EX | LOCK_NB); }
 
+bool is_being_written(const std::string& path) {
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && is_locked(file);
+}
+
 FrameFile::FrameFile(std::string path) : path_(std::move(path)), block_(kBlockBytes, '\0') {
   file_ = FileDescriptor(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file_) fail_to_read(path_);
@@ -32,7 +37,7 @@ FrameFile::FrameFile(std::string path) : path_(std::move(path)), block_(kBlockBy
 
 bool FrameFile::read_more() {
   if (read_block()) return true;
-  if (!scanner_.has_partial_frame() || is_being_written(file_)) return false;
+  if (!scanner_.has_partial_frame() || is_locked(file_)) return false;
   // The writer may have finished the frame and left since the read above.
   if (!read_block()) scanner_.close();
   return true;

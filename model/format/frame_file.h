@@ -38,5 +38,6 @@ class FrameFile {
 
 // Tells readers, for as long as the descriptor is open, that half a frame at the end is not damage.
 void mark_as_being_written(const FileDescriptor& file);
+bool is_being_written(const std::string& path);
 
 }  // namespace stepscope

@@ -6,4 +6,4 @@ add_library(stepscope_sources STATIC
   live_run.cpp
   peer.cpp
   source.cpp)
-target_link_libraries(stepscope_sources PUBLIC stepscope_format PRIVATE stepscope_trace stepscope_wire)
+target_link_libraries(stepscope_sources PUBLIC stepscope_format PRIVATE stepscope_link stepscope_trace stepscope_wire)

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "model/format/error.h"
+#include "model/remote/link.h"
 #include "model/sources/capture_files.h"
 #include "model/sources/command_queue.h"
 #include "model/sources/peer.h"
@@ -24,6 +25,7 @@ constexpr std::chrono::seconds kFolderInterval{1};
 class LiveRun {
  public:
   LiveRun(const std::string& address, Reading& reading) : reading_(reading), addresses_{address} {
+    if (reading.is_remote) link_.emplace(address, context_, [&] { reading.check_in(); });
     peers_.emplace_back(context_, address, reading);
   }
 
@@ -41,17 +43,18 @@ class LiveRun {
   // Reading the folder last brings the processes that came and went unseen, and what the others had no time
   // to send.
   void read(const std::string& folder) {
-    reading_.progress.capture_path = folder;
+    reading_.progress.capture_path = link_ ? link_->lasting_address() : folder;
     while (true) {
-      connect_to_listed_processes();
       pass_on_commands();
       for (Peer& peer : peers_) peer.exchange();
+      connect_to_listed_processes();
       retire_peers();
       if (peers_.empty()) break;
       update_progress();
-      if (reading_.options.follow) read_unserved_streams();
+      if (reading_.options.follow && !link_) read_unserved_streams();
       wait();
     }
+    if (link_) return;  // The gateway has read the folder for us.
     read_capture_folder(folder, reading_, [&](StreamId stream) { return !fully_served_.contains(stream); });
   }
 
@@ -83,7 +86,7 @@ class LiveRun {
   }
 
   bool is_finished_with(const Peer& peer) const {
-    if (peer.is_gone()) return true;
+    if (peer.is_gone() || (peer.status() && peer.status()->ended)) return true;
     if (reading_.options.follow) return false;
     return peer.is_stalled() || peer.has_caught_up() || (peer.status() && peer.status()->is_directory);
   }
@@ -125,6 +128,7 @@ class LiveRun {
 
   Reading& reading_;
   ViewerContext context_;
+  std::optional<Link> link_;
   std::list<Peer> peers_;  // The run's own address first.
   std::set<std::string> addresses_;
   std::set<StreamId> fully_served_;
@@ -154,12 +158,13 @@ bool is_listening(const std::string& noted_address) {
 }  // namespace
 
 void read_live_address(const std::string& address, Reading& reading) {
-  if (await_listener(address, reading)) {
+  reading.is_remote = is_remote_address(address);
+  if (reading.is_remote || await_listener(address, reading)) {
     LiveRun run(address, reading);
     const auto greeting =
         run.await_greeting(reading.options.follow ? Clock::time_point::max() : Clock::now() + kAnswerLimit);
     if (greeting) return run.read(greeting->capture_path);
-    if (is_listening(address)) {
+    if (reading.is_remote || is_listening(address)) {
       throw Error(
           address +
           " does not answer: the run is stopped, or it is not Stepscope's; resume it, or open its capture");

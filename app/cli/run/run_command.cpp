@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "app/cli/run/closing_lines.h"
+#include "app/cli/run/network_service.h"
 #include "app/cli/run/process.h"
 #include "app/cli/run/run_options.h"
 #include "app/cli/run/signal_relay.h"
@@ -17,6 +18,7 @@
 #include "app/cli/viewer_program.h"
 #include "capture/publish/run_directory.h"
 #include "capture/publish/run_paths.h"
+#include "model/format/user_files.h"
 
 namespace stepscope {
 namespace {
@@ -89,12 +91,18 @@ std::optional<ViewerProcess> open_window(const std::string& capture_path, const 
 }
 
 // Serves viewers for as long as the command runs, and returns its status from waitpid.
-int supervise(const RunOptions& options, const RunFolders& folders, const SignalRelay& signals) {
+int supervise(const RunOptions& options, const RunFolders& folders, const SignalRelay& signals,
+              std::optional<NetworkService>& network) {
   const std::string address = options.address.empty() ? directory_address(folders.sockets) : options.address;
   const RunDirectory directory(address, folders.sockets, folders.capture);
   const AdvertisedAddress advertised(folders.capture, address);
   say("recording to " + folders.capture);
   say("live at " + address);
+  if (network) {
+    network->start(folders.capture);
+    say("and, for the allowed keys, at " + network->public_address());
+  }
+  note_program();
 
   const pid_t child = start_command(options, folders, signals);
   std::optional<ViewerProcess> viewer;
@@ -125,9 +133,11 @@ int record(const RunOptions& options) {
   if (!options.address.empty()) check_listen_address(options.address);
   const SignalRelay signals;
   RunFolders folders;
+  std::optional<NetworkService> network;
+  if (!options.tcp_address.empty()) network.emplace(options.tcp_address);
   folders.capture = create_capture_folder(options.capture_path, options.name_hint);
   folders.sockets = create_socket_folder();
-  const int status = supervise(options, folders, signals);
+  const int status = supervise(options, folders, signals, network);
   say_outcome(folders.capture, signals);
   return status;
 }

@@ -49,10 +49,14 @@ void apply_option(int code, const std::string& word, RunOptions& options) {
     refuse_usage("--snapshot-every is a number of steps, not " + value);
   if (code == 'm') parse_size_limit(value);
 
+  if (code == 'l' && value.starts_with("ssh://"))
+    throw Error(
+        "ssh needs no --listen; leave it out, and run `stepscope ssh://HOST` on the viewer's machine");
+
   if (code == 'o') options.capture_path = value;
   if (code == 'n') options.gui = false;
   if (code == 'd') options.detail = value;
-  if (code == 'l') options.address = value;
+  if (code == 'l') (value.starts_with("tcp://") ? options.tcp_address : options.address) = value;
   if (code == 'w') options.watch_nan = true;
   if (code == 's') options.snapshot_patterns += value + '\n';
   if (code == 'e') options.snapshot_every = value;
@@ -101,7 +105,8 @@ usage: stepscope run [OPTION...] SCRIPT.py [ARG...]
   -o, --output CAPTURE  the folder to record into, which must not exist (default: a new name here)
   --no-gui              do not open the window
   --detail auto|all     record the operators of a sample of steps (default), or of every step
-  --listen ADDRESS      where viewers connect, as ipc://PATH (default: a private socket)
+  --listen ADDRESS      where viewers connect: ipc://PATH, or tcp://HOST:PORT after `stepscope keys`
+                        (default: a private socket, which `stepscope ssh://HOST` reaches too)
   --watch-nan           check every operator of every step for NaN and Inf
   --snapshot PATTERN    keep the values of the matching tensors, as in 'blocks.*.weight'; may be repeated
   --snapshot-every N    every N steps (default: 100)

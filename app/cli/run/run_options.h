@@ -17,6 +17,7 @@ struct RunOptions {
   std::string snapshot_every;     // Empty for the default.
   std::string max_size;           // Empty for the default.
   std::string address;            // Empty for a private one.
+  std::string tcp_address;        // Empty for none.
   std::vector<std::string> command;
   std::string name_hint;
 };

@@ -273,8 +273,8 @@ TEST_F(Live, AddressesThatCannotWorkGetOneClearLine) {
     return error_of([&] { read_recording(address, {.follow = true}); });
   };
   EXPECT_PRED_FORMAT2(IsSubstring, "no run is listening", error_for(space.address()));
-  EXPECT_PRED_FORMAT2(IsSubstring, "use ipc://PATH", error_for("tcp://"));
-  EXPECT_PRED_FORMAT2(IsSubstring, "use ipc://PATH", error_for("ssh://"));
+  EXPECT_PRED_FORMAT2(IsSubstring, "write tcp://HOST:PORT", error_for("tcp://"));
+  EXPECT_PRED_FORMAT2(IsSubstring, "write ssh://", error_for("ssh://"));
   EXPECT_PRED_FORMAT2(IsSubstring, "is not an address", error_for("ipc://"));
   EXPECT_PRED_FORMAT2(IsSubstring, "use a shorter one", error_for(space.address() + std::string(120, 'x')));
 }
