@@ -30,9 +30,13 @@ const Step& detailed_step(const History& history, std::int64_t number) {
   const bool exists = number >= 0 && number < count;
   if (exists && history.steps[number].detail != StepDetail::Light) return history.steps[number];
 
-  const std::string cause = exists
-                                ? fmt::format("step {} is a light step, which records no operators", number)
-                                : fmt::format("there is no step {} (the last is {})", number, count - 1);
+  std::string cause = exists ? fmt::format("step {} is a light step, which records no operators", number)
+                             : fmt::format("there is no step {} (the last is {})", number, count - 1);
+  if (const CompactedSteps* bucket = history.steps.bucket_of(number)) {
+    cause = fmt::format(
+        "step {} is compacted: to bound a long run's size, only the extremes of steps {}-{} are kept", number,
+        bucket->first_step, bucket->end_step - 1);
+  }
   if (const auto nearest = history.nearest_detailed_step(number)) {
     throw Error(fmt::format("{}; the nearest detailed step is {}", cause, *nearest));
   }

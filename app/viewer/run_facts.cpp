@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/analysis/inventory.h"
 #include "widgets/tables/cells.h"
 
 namespace stepscope {
@@ -24,14 +25,14 @@ void add_overhead(const History& history, RunFacts& facts) {
   std::vector<std::int64_t> light_ns;
   double total_ns = 0;
   double gradient_pass_ns = 0;
-  for (const Step& step : history.steps) {
+  for (const Step& step : history.steps.exact()) {
     if (step.detail == StepDetail::Full) detailed_ns.push_back(step.time.duration_ns());
     if (step.detail == StepDetail::Full && !light_ns.empty()) sampled_ns.push_back(step.time.duration_ns());
     if (step.detail == StepDetail::Light) light_ns.push_back(step.time.duration_ns());
     total_ns += static_cast<double>(step.time.duration_ns());
     gradient_pass_ns += static_cast<double>(step.gradient_pass_ns);
   }
-  facts.detail = count_cell(detailed_ns.size()).text + " detailed";
+  facts.detail = count_cell(detailed_step_count(history)).text + " detailed";
   QStringList parts;
   QStringList explanations;
   if (gradient_pass_ns > 0 && total_ns > 0) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "model/analysis/compacted_json.h"
 #include "model/analysis/inventory.h"
 
 namespace stepscope {
@@ -76,6 +77,7 @@ void add_gradients_json(const History& history, ParameterId parameter,
   entry["gradient_carried_over_steps"] = carried_over;
   entry["gradient_norms"] = std::move(norms);
   entry["gradient_norms_before_clipping"] = std::move(unclipped);
+  entry["gradient_norms_compacted"] = compacted_gradients_json(history, parameter);
 }
 
 void add_weights_json(const History& history, ParameterId parameter, Json& entry) {

@@ -6,6 +6,8 @@
 #include <set>
 #include <utility>
 
+#include "model/format/digest.h"
+
 namespace stepscope {
 namespace {
 
@@ -64,7 +66,13 @@ Inventory take_inventory(const Process& process) {
     if (!inventory.buffers.contains(id)) inventory.parameters[id] = name_of(catalog, id);
   };
   for (const auto& [id, samples] : process.history.gradients) {
-    if (std::ranges::any_of(samples, got_gradient)) list(id);
+    const auto got_one_in = [&](const CompactedSteps& bucket) {
+      const GradientDigest* gradient = bucket.digest->gradient_of(id);
+      return gradient != nullptr && !gradient->norm.empty();
+    };
+    if (std::ranges::any_of(samples, got_gradient) ||
+        std::ranges::any_of(process.history.steps.compacted(), got_one_in))
+      list(id);
   }
   for (const auto& [id, optimizer] : structure.optimizers) {
     std::ranges::for_each(std::views::join(optimizer.groups), list);
@@ -99,15 +107,30 @@ void append_step(StepRanges& ranges, std::int64_t step) {
   }
 }
 
+StepRanges compacted_steps(const History& history) {
+  StepRanges ranges;
+  for (const CompactedSteps& bucket : history.steps.compacted()) {
+    append_step(ranges, bucket.first_step);
+    ranges.back()[1] = bucket.end_step - 1;
+  }
+  return ranges;
+}
+
+std::uint64_t detailed_step_count(const History& history) {
+  auto count =
+      static_cast<std::uint64_t>(std::ranges::count(history.steps.exact(), StepDetail::Full, &Step::detail));
+  for (const CompactedSteps& bucket : history.steps.compacted()) count += bucket.digest->detailed_steps;
+  return count;
+}
+
 CoveredSteps covered_steps(const Process& process) {
   const std::vector<Coverage> coverage =
       process.missing_detail ? process.coverage(kAllTime) : std::vector<Coverage>();
   CoveredSteps covered;
-  for (std::int64_t number = 0; number < std::ssize(process.history.steps); ++number) {
-    const Step& step = process.history.steps[number];
+  for (const Step& step : process.history.steps.exact()) {
     const StepDetail detail = process.missing_detail ? detail_held(coverage, step.time) : step.detail;
     if (detail != StepDetail::Light)
-      append_step(detail == StepDetail::Full ? covered.wholly : covered.partly, number);
+      append_step(detail == StepDetail::Full ? covered.wholly : covered.partly, step.number);
   }
   return covered;
 }

@@ -40,6 +40,9 @@ std::vector<NamedTotal> totals_by_name(const Catalog& catalog, const std::map<St
 using StepRanges = std::vector<std::array<std::int64_t, 2>>;
 void append_step(StepRanges& ranges, std::int64_t step);
 
+StepRanges compacted_steps(const History& history);
+std::uint64_t detailed_step_count(const History& history);  // Compacted ones too.
+
 // The steps that the totals cover. Where a capture lacks detail frames, it claims only what it can vouch for.
 struct CoveredSteps {
   StepRanges wholly;

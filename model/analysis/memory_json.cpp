@@ -72,10 +72,10 @@ class MemoryReport {
   Json steps() const {
     const AllocatorCounts counts(process_.history, memory_.allocator);
     Json list = Json::array();
-    for (std::size_t step = 0; step < process_.history.steps.size(); ++step) {
-      const StepBytes bytes = counts.of_step(process_.history.steps[step]);
+    for (const Step& step : process_.history.steps.exact()) {
+      const StepBytes bytes = counts.of_step(step);
       if (!bytes.live) continue;
-      list.push_back({{"step", step},
+      list.push_back({{"step", step.number},
                       {"live_bytes", *bytes.live},
                       {"peak_bytes", *bytes.peak},
                       {"reserved_bytes", *bytes.reserved}});

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/analysis/compacted_json.h"
 #include "model/analysis/findings/diagnose.h"
 #include "model/analysis/findings_json.h"
 #include "model/analysis/gpu/gpu_report.h"
@@ -83,6 +84,7 @@ class ProcessReport {
     report["buffers"] = buffers();
     report["memory"] = memory_json(process_, inventory_, *memory);
     report["step_history"] = steps();
+    add_compacted_json(process_, report);
     report["logged"] = logged();
     report["trace"] = info.trace ? trace_json(*info.trace) : Json();
     add_gpu_json(process_, report);
@@ -229,8 +231,8 @@ class ProcessReport {
 
   StepRanges skipped_steps() const {
     StepRanges skipped;
-    for (std::int64_t step = 0; step < std::ssize(history_.steps); ++step) {
-      if (history_.steps[step].skipped) append_step(skipped, step);
+    for (const Step& step : history_.steps.exact()) {
+      if (step.skipped) append_step(skipped, step.number);
     }
     return skipped;
   }
@@ -238,11 +240,11 @@ class ProcessReport {
   Json steps() const {
     constexpr std::array kDetailNames{"light", "partial", "full"};
     Json list = Json::array();
-    for (const Step& step : history_.steps) {
+    for (const Step& step : history_.steps.exact()) {
       Json phases;
       const auto parts_ns = step_parts_ns(step);
       for (std::size_t i = 0; i < parts_ns.size(); ++i) phases[kStepPartNames[i]] = microseconds(parts_ns[i]);
-      list.push_back({{"step", list.size()},
+      list.push_back({{"step", step.number},
                       {"begin_us", microseconds(step.time.begin_ns - process_.time.begin_ns)},
                       {"duration_us", microseconds(step.time.duration_ns())},
                       {"phases_us", std::move(phases)},

@@ -16,6 +16,7 @@
 #include "model/analysis/report_findings.h"
 #include "model/analysis/text_table.h"
 #include "model/analysis/units.h"
+#include "model/store/digests.h"
 
 namespace stepscope {
 namespace {
@@ -44,6 +45,7 @@ class ProcessText {
   explicit ProcessText(const Process& process)
       : process_(process),
         history_(process.history),
+        compacted_(merged(history_.steps.compacted())),
         inventory_(take_inventory(process)),
         memory_(analyse_memory(process)) {
     for (const Allocator allocator : allocators_of(process))
@@ -53,7 +55,7 @@ class ProcessText {
   std::string text() const {
     std::string text = process_.label();
     if (!process_.info.command.empty()) text += ": " + printable(process_.info.command);
-    text += '\n' + steps() + step_time() + loss() + gradient_norm() + logged();
+    text += '\n' + steps() + compacted() + step_time() + loss() + gradient_norm() + logged();
     text += peak_memory() + coverage() + dropped();
     text += totals("Operators by self time", process_.totals.operators);
     text += totals("Ranges by self time", process_.totals.ranges);
@@ -75,27 +77,60 @@ class ProcessText {
   std::string steps() const {
     std::string text = fmt::format("{} finished in {} of recording", count_text(history_.steps.size()),
                                    duration_text(process_.time.duration_ns()));
-    if (const auto skipped = std::ranges::count_if(history_.steps, &Step::skipped); skipped > 0) {
+    const auto skipped =
+        compacted_.skipped_steps + std::ranges::count_if(history_.steps.exact(), &Step::skipped);
+    if (skipped > 0) {
       text += fmt::format(", {} skipped by GradScaler", count_text(skipped));
     }
     return fact("Steps", text);
   }
 
+  static std::string extremes(std::string_view name, const ValueDigest& values) {
+    if (values.empty()) return {};
+    std::string text(name);
+    if (values.has_value()) {
+      text += fmt::format(" from {} (step {}) to {} (step {})", value_text(values.minimum),
+                          values.minimum_step, value_text(values.maximum), values.maximum_step);
+    }
+    if (values.non_finite > 0) {
+      text += fmt::format("{} NaN or Inf {}, first at step {}", values.has_value() ? ";" : "",
+                          counted(values.non_finite, "time"), values.first_non_finite_step);
+    }
+    return fact("", text);
+  }
+
+  std::string compacted() const {
+    std::string text;
+    if (compacted_.step_count() > 0) {
+      text = fact("Compacted", steps_text(compacted_steps(history_)) + "; only their extremes are kept:") +
+             extremes("loss", compacted_.loss) + extremes("gradient norm", compacted_.gradient_norm) +
+             extremes("norm before clipping", compacted_.norm_before_clipping);
+      for (const auto& [name, values] : compacted_.logged)
+        text += extremes(printable(process_.catalog.text(name)), values);
+    }
+    if (history_.forgotten_records == 0) return text;
+    return text + fact("Forgotten",
+                       counted(history_.forgotten_records, "old record") + " that no step could sum up");
+  }
+
   std::string step_time() const {
-    if (history_.steps.empty()) return {};
+    if (history_.steps.exact().empty()) return {};
+    ValueDigest all = compacted_.duration_ns;
     std::vector<std::int64_t> durations_ns;
-    std::array<std::int64_t, kStepPartNames.size()> sums_ns{};
-    for (const Step& step : history_.steps) {
+    auto sums_ns = step_parts_ns({.time = {0, static_cast<std::int64_t>(std::clamp(all.sum, 0.0, 0x1p62))},
+                                  .phase_ns = compacted_.phase_ns});
+    for (const Step& step : history_.steps.exact()) {
       durations_ns.push_back(step.time.duration_ns());
+      all.add(step.number, static_cast<double>(step.time.duration_ns()));
       std::ranges::transform(sums_ns, step_parts_ns(step), sums_ns.begin(), std::plus());
     }
-    const auto slowest = std::ranges::max_element(durations_ns) - durations_ns.begin();
     std::ranges::sort(durations_ns);
     const std::size_t count = durations_ns.size();
     const std::int64_t median_ns = std::midpoint(durations_ns[(count - 1) / 2], durations_ns[count / 2]);
-    std::string text =
-        fact("Step time", fmt::format("median {}, slowest {} (step {})", duration_text(median_ns),
-                                      duration_text(durations_ns.back()), slowest));
+    std::string text = fact(
+        "Step time", fmt::format("median {}{}, slowest {} (step {})", duration_text(median_ns),
+                                 compacted_.step_count() > 0 ? " of the exact steps" : "",
+                                 duration_text(static_cast<std::int64_t>(all.maximum)), all.maximum_step));
     const auto all_ns =
         static_cast<double>(hull(history_.steps.front().time, history_.steps.back().time).duration_ns());
     if (all_ns == 0) return text;
@@ -118,12 +153,11 @@ class ProcessText {
     std::optional<LoggedValue> first;
     LoggedValue last;
     StepRanges non_finite;
-    for (std::int64_t step = 0; step < std::ssize(history_.steps); ++step) {
-      const std::optional<double> value = history_.steps[step].loss;
-      if (!value) continue;
-      last = {step, *value};
+    for (const Step& step : history_.steps.exact()) {
+      if (!step.loss) continue;
+      last = {step.number, *step.loss};
       if (!first) first = last;
-      if (!std::isfinite(*value)) append_step(non_finite, step);
+      if (!std::isfinite(*step.loss)) append_step(non_finite, step.number);
     }
     if (!first) return {};
     return fact("Loss", course(*first, last) +
@@ -134,13 +168,14 @@ class ProcessText {
     std::optional<LoggedValue> first;
     LoggedValue last;
     std::optional<LoggedValue> unclipped_peak;
-    for (std::int64_t number = 0; number < std::ssize(history_.steps); ++number) {
-      const Step& step = history_.steps[number];
+    if (const ValueDigest& norms = compacted_.norm_before_clipping; norms.has_value())
+      unclipped_peak = {norms.maximum_step, norms.maximum};
+    for (const Step& step : history_.steps.exact()) {
       if (!step.gradient_norm || step.skipped) continue;
-      last = {number, *step.gradient_norm};
+      last = {step.number, *step.gradient_norm};
       if (!first) first = last;
       if (step.norm_before_clipping > (unclipped_peak ? unclipped_peak->value : 0))
-        unclipped_peak = {number, *step.norm_before_clipping};
+        unclipped_peak = {step.number, *step.norm_before_clipping};
     }
     if (!first) return {};
     const std::string clipping =
@@ -163,6 +198,8 @@ class ProcessText {
     std::string text = counted(process_.totals.spans, "span") + "; the times below cover ";
     if (!full.empty()) text += steps_text(full) + ", ";
     if (!partial.empty()) text += "part of " + steps_text(partial) + ", ";
+    if (compacted_.detailed_steps > 0)
+      text += "what is left of " + counted(compacted_.detailed_steps, "compacted step") + ", ";
     if (!full.empty() || !partial.empty()) text += "and ";
     return fact("Detail", text + "what was recorded outside steps");
   }
@@ -272,7 +309,7 @@ class ProcessText {
     for (const auto& [id, name] : inventory_.parameters) {
       const auto found = history_.gradients.find(id);
       if (found == history_.gradients.end()) continue;
-      add_gradient_rows(name_text(name), found->second, largest, non_finite);
+      add_gradient_rows(name_text(name), found->second, compacted_.gradient_of(id), largest, non_finite);
       if (std::ranges::count(found->second, GradientState::Unreadable, &GradientSample::state) > 0)
         ++unreadable;
     }
@@ -283,7 +320,7 @@ class ProcessText {
   }
 
   void add_gradient_rows(const std::string& name, const AppendLog<GradientSample, 64>& samples,
-                         TextTable& largest, TextTable& non_finite) const {
+                         const GradientDigest* compacted, TextTable& largest, TextTable& non_finite) const {
     std::optional<LoggedValue> peak;
     double latest = 0;
     std::int64_t first_bad_step = 0;
@@ -299,6 +336,14 @@ class ProcessText {
         peak = {sample.step, latest};
       }
     }
+    if (compacted != nullptr) {
+      const ValueDigest& norms = compacted->norm;
+      if (norms.has_value() && (!peak || norms.maximum > peak->value))
+        peak = {norms.maximum_step, norms.maximum};
+      if (norms.non_finite > 0 && (bad_steps == 0 || norms.first_non_finite_step < first_bad_step))
+        first_bad_step = norms.first_non_finite_step;
+      bad_steps += norms.non_finite;
+    }
     if (peak)
       largest.add(peak->value,
                   {value_text(peak->value), std::to_string(peak->step), value_text(latest), name});
@@ -311,6 +356,7 @@ class ProcessText {
 
   const Process& process_;
   const History& history_;
+  Digest compacted_;
   Inventory inventory_;
   RunMemoryPtr memory_;  // The CPU's.
   std::vector<RunMemoryPtr> all_memory_;

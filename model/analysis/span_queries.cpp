@@ -172,8 +172,9 @@ std::vector<SpanView> backward_nodes_of(const Process& process, const Span& forw
 }
 
 std::optional<SpanView> accumulation_of(const Process& process, ParameterId parameter, std::int64_t step) {
-  const AppendLog<Step>& steps = process.history.steps;
-  if (parameter == ParameterId::None || step < 0 || step >= std::ssize(steps)) return std::nullopt;
+  const StepLog& steps = process.history.steps;
+  if (parameter == ParameterId::None || step < 0 || step >= std::ssize(steps) || steps[step].compacted)
+    return std::nullopt;
   const std::vector<SpanView> nodes = backward_nodes_where(
       process, steps[step].time, [&](const Span& node) { return node.parameter == parameter; });
   return nodes.empty() ? std::nullopt : std::optional(nodes.back());

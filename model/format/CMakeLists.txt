@@ -10,6 +10,7 @@ add_library(stepscope_format STATIC
   capture_layout.cpp
   definitions_codec.cpp
   detail_codec.cpp
+  digest.cpp
   frame.cpp
   frame_file.cpp
   frame_scanner.cpp

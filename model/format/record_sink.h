@@ -11,9 +11,10 @@
 
 namespace stepscope {
 
-struct TensorBatch;    // See tensor_copy.h.
-struct EvictedDetail;  // See evicted_detail.h.
-struct DetailPlace;    // See model/index, as for the next.
+struct CompactedHistory;  // See digest.h.
+struct TensorBatch;       // See tensor_copy.h.
+struct EvictedDetail;     // See evicted_detail.h.
+struct DetailPlace;       // See model/index, as for the next.
 struct IndexedPage;
 
 // Damage that a source stepped over.
@@ -34,6 +35,8 @@ class RecordSink {
   virtual void add(StreamId stream, Summary summary) = 0;
   virtual void add(StreamId stream, Detail detail) = 0;
   virtual void add(Repair repair) = 0;
+  // In place of all of the stream's summaries up to some frame, whether they were delivered or not.
+  virtual void add_history(StreamId /*stream*/, CompactedHistory&& /*history*/) {}
   // Detail that can be read again from its place, so that the sink need not keep it.
   virtual void add_placed(StreamId stream, Detail&& detail, const DetailPlace& /*place*/) {
     add(stream, std::move(detail));

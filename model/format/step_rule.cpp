@@ -7,42 +7,42 @@ namespace stepscope {
 
 std::optional<StepEnd> StepRule::observe(const Mark& mark) {
   if (mark.kind == MarkKind::UserStep) {
-    return StepEnd{mark.time_ns, !std::exchange(user_marks_steps_, true)};
+    return StepEnd{mark.time_ns, !std::exchange(state_.user_marks_steps, true)};
   }
-  if (mark.kind == MarkKind::StepsBegin) user_marks_steps_ = true;
-  if (user_marks_steps_) return std::nullopt;
+  if (mark.kind == MarkKind::StepsBegin) state_.user_marks_steps = true;
+  if (state_.user_marks_steps) return std::nullopt;
 
   const OptimizerId optimizer{mark.subject};
   switch (mark.kind) {
     case MarkKind::OptimizerCreated:
-      in_use_.insert(optimizer);
+      state_.in_use.insert(optimizer);
       return std::nullopt;
     case MarkKind::OptimizerDestroyed:
-      in_use_.erase(optimizer);
+      state_.in_use.erase(optimizer);
       return std::nullopt;
     case MarkKind::OptimizerBegin:
-      running_ = optimizer;
+      state_.running = optimizer;
       return begin_optimizer(optimizer);
     case MarkKind::OptimizerEnd:
-      running_ = OptimizerId::None;
+      state_.running = OptimizerId::None;
       return finish_optimizer(optimizer, mark.time_ns);
     case MarkKind::OptimizerSkipped: {
-      if (running_ == optimizer) return std::nullopt;  // Its End follows.
+      if (state_.running == optimizer) return std::nullopt;  // Its End follows.
       const auto earlier = begin_optimizer(optimizer);
       if (!earlier) return finish_optimizer(optimizer, mark.time_ns);
       // One mark ends one step; the next step of this optimizer ends the one that began here.
-      stepped_.insert(optimizer);
-      last_optimizer_end_ns_ = mark.time_ns;
+      state_.stepped.insert(optimizer);
+      state_.last_optimizer_end_ns = mark.time_ns;
       return earlier;
     }
     case MarkKind::BackwardBegin:
-      in_backward_ = true;
+      state_.in_backward = true;
       return std::nullopt;
     case MarkKind::BackwardEnd:
-      in_backward_ = cleared_ = false;
-      written_ns_.reset();
-      last_backward_end_ns_ = mark.time_ns;
-      return std::exchange(stepped_from_hook_, false) ? end_if_all_stepped(mark.time_ns) : std::nullopt;
+      state_.in_backward = state_.cleared = false;
+      state_.written_ns.reset();
+      state_.last_backward_end_ns = mark.time_ns;
+      return std::exchange(state_.stepped_from_hook, false) ? end_if_all_stepped(mark.time_ns) : std::nullopt;
     case MarkKind::WeightsWritten:
     case MarkKind::GradientsCleared:
       return notice_update(mark);
@@ -50,70 +50,78 @@ std::optional<StepEnd> StepRule::observe(const Mark& mark) {
       resume(mark.subject > 0);
       return std::nullopt;
     case MarkKind::Stopped:
-      return paused_ ? std::nullopt : stop();
+      return state_.paused ? std::nullopt : stop();
     case MarkKind::Paused:
-      paused_ = true;
+      state_.paused = true;
       return std::nullopt;
     default:
       return std::nullopt;
   }
 }
 
+std::optional<std::int64_t> StepRule::earliest_end_ns() const {
+  if (state_.user_marks_steps) return std::nullopt;
+  if (state_.stepped.empty()) return state_.last_backward_end_ns;
+  return std::min(state_.last_optimizer_end_ns,
+                  state_.last_backward_end_ns.value_or(state_.last_optimizer_end_ns));
+}
+
 std::optional<StepEnd> StepRule::begin_optimizer(OptimizerId optimizer) {
-  if (!stepped_.contains(optimizer)) return std::nullopt;
+  if (!state_.stepped.contains(optimizer)) return std::nullopt;
   // The others did not take their turn, so stop waiting for them until they step again.
-  in_use_ = stepped_;
-  return end_step(last_optimizer_end_ns_);
+  state_.in_use = state_.stepped;
+  return end_step(state_.last_optimizer_end_ns);
 }
 
 std::optional<StepEnd> StepRule::finish_optimizer(OptimizerId optimizer, std::int64_t time_ns) {
-  in_use_.insert(optimizer);
-  stepped_.insert(optimizer);
-  stepped_from_hook_ = in_backward_;
-  last_optimizer_end_ns_ = time_ns;
+  state_.in_use.insert(optimizer);
+  state_.stepped.insert(optimizer);
+  state_.stepped_from_hook = state_.in_backward;
+  state_.last_optimizer_end_ns = time_ns;
   return end_if_all_stepped(time_ns);
 }
 
 std::optional<StepEnd> StepRule::end_if_all_stepped(std::int64_t time_ns) {
-  if (in_backward_ || running_ != OptimizerId::None || stepped_.empty() ||
-      !std::ranges::includes(stepped_, in_use_)) {
+  if (state_.in_backward || state_.running != OptimizerId::None || state_.stepped.empty() ||
+      !std::ranges::includes(state_.stepped, state_.in_use)) {
     return std::nullopt;
   }
   return end_step(time_ns);
 }
 
 std::optional<StepEnd> StepRule::notice_update(const Mark& mark) {
-  if (!last_backward_end_ns_ || !stepped_.empty() || running_ != OptimizerId::None) return std::nullopt;
-  const std::int64_t time_ns = mark.subject == 1 ? *last_backward_end_ns_ : mark.time_ns;
-  if (in_use_.empty()) return end_step(time_ns);
+  if (!state_.last_backward_end_ns || !state_.stepped.empty() || state_.running != OptimizerId::None)
+    return std::nullopt;
+  const std::int64_t time_ns = mark.subject == 1 ? *state_.last_backward_end_ns : mark.time_ns;
+  if (state_.in_use.empty()) return end_step(time_ns);
 
   // An optimizer is expected to step, so it takes both signs to conclude that it did so unseen. Alone, each
   // also happens between the backward passes of one step: an embedding's max_norm writes its weights.
   if (mark.kind == MarkKind::GradientsCleared) {
-    cleared_ = true;
-  } else if (!written_ns_) {
-    written_ns_ = time_ns;
+    state_.cleared = true;
+  } else if (!state_.written_ns) {
+    state_.written_ns = time_ns;
   }
-  if (!cleared_ || !written_ns_) return std::nullopt;
-  if (!optimizer_seen_) ++ends_before_optimizer_seen_;
-  return end_step(*written_ns_);
+  if (!state_.cleared || !state_.written_ns) return std::nullopt;
+  if (!state_.optimizer_seen) ++state_.ends_before_optimizer_seen;
+  return end_step(*state_.written_ns);
 }
 
 // The ends of the phases that were open may have gone unrecorded.
 void StepRule::resume(bool is_another_step) {
-  paused_ = in_backward_ = stepped_from_hook_ = false;
-  running_ = OptimizerId::None;
+  state_.paused = state_.in_backward = state_.stepped_from_hook = false;
+  state_.running = OptimizerId::None;
   if (!is_another_step) return;
-  stepped_.clear();
-  last_backward_end_ns_.reset();
-  written_ns_.reset();
+  state_.stepped.clear();
+  state_.last_backward_end_ns.reset();
+  state_.written_ns.reset();
 }
 
 // Only the next iteration shows that some steps have ended, and the last has no next.
 std::optional<StepEnd> StepRule::stop() {
-  if (!stepped_.empty()) return end_step(last_optimizer_end_ns_);
-  if (written_ns_) return end_step(*written_ns_);
-  if (in_use_.empty() && last_backward_end_ns_) return end_step(*last_backward_end_ns_);
+  if (!state_.stepped.empty()) return end_step(state_.last_optimizer_end_ns);
+  if (state_.written_ns) return end_step(*state_.written_ns);
+  if (state_.in_use.empty() && state_.last_backward_end_ns) return end_step(*state_.last_backward_end_ns);
   return std::nullopt;
 }
 
@@ -121,12 +129,12 @@ StepEnd StepRule::end_step(std::int64_t time_ns) {
   // Sharpness-aware training writes the weights and clears the gradients before each real step. Until the
   // first, that looks like a compiled optimizer.
   constexpr int kMostTrialUpdates = 4;
-  const bool is_first_seen = !stepped_.empty() && !std::exchange(optimizer_seen_, true);
+  const bool is_first_seen = !state_.stepped.empty() && !std::exchange(state_.optimizer_seen, true);
   const bool were_trials =
-      ends_before_optimizer_seen_ > 0 && ends_before_optimizer_seen_ <= kMostTrialUpdates;
-  stepped_.clear();
-  last_backward_end_ns_.reset();
-  written_ns_.reset();
+      state_.ends_before_optimizer_seen > 0 && state_.ends_before_optimizer_seen <= kMostTrialUpdates;
+  state_.stepped.clear();
+  state_.last_backward_end_ns.reset();
+  state_.written_ns.reset();
   return {time_ns, is_first_seen && were_trials};
 }
 

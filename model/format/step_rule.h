@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "model/format/summary.h"
 
@@ -17,10 +18,34 @@ struct StepEnd {
   bool replaces_inferred = false;
 };
 
+// What the rule remembers, for going on where the earlier marks are gone.
+struct StepRuleState {
+  std::set<OptimizerId> in_use;
+  std::set<OptimizerId> stepped;
+  OptimizerId running{};
+  std::int64_t last_optimizer_end_ns = 0;
+  std::optional<std::int64_t> last_backward_end_ns;  // Of the open step.
+  std::optional<std::int64_t> written_ns;            // These two: since then.
+  bool cleared = false;
+  bool in_backward = false;
+  bool stepped_from_hook = false;
+  bool optimizer_seen = false;
+  int ends_before_optimizer_seen = 0;
+  bool user_marks_steps = false;
+  bool paused = false;
+  bool operator==(const StepRuleState&) const = default;
+};
+
 class StepRule {
  public:
+  StepRule() = default;
+  explicit StepRule(StepRuleState state) : state_(std::move(state)) {}
+  const StepRuleState& state() const { return state_; }
+
   // Takes every mark of a stream in order.
   std::optional<StepEnd> observe(const Mark& mark);
+  // The earliest time at which a later mark may yet show that the open step ended.
+  std::optional<std::int64_t> earliest_end_ns() const;
 
  private:
   std::optional<StepEnd> begin_optimizer(OptimizerId optimizer);
@@ -31,19 +56,7 @@ class StepRule {
   std::optional<StepEnd> stop();
   StepEnd end_step(std::int64_t time_ns);
 
-  std::set<OptimizerId> in_use_;
-  std::set<OptimizerId> stepped_;
-  OptimizerId running_{};
-  std::int64_t last_optimizer_end_ns_ = 0;
-  std::optional<std::int64_t> last_backward_end_ns_;  // Of the open step.
-  std::optional<std::int64_t> written_ns_;            // These two: since then.
-  bool cleared_ = false;
-  bool in_backward_ = false;
-  bool stepped_from_hook_ = false;
-  bool optimizer_seen_ = false;
-  int ends_before_optimizer_seen_ = 0;
-  bool user_marks_steps_ = false;
-  bool paused_ = false;
+  StepRuleState state_;
 };
 
 }  // namespace stepscope

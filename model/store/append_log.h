@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <iterator>
 #include <memory>
+
+#include "model/format/index_iterator.h"
 
 namespace stepscope {
 
@@ -12,43 +13,21 @@ namespace stepscope {
 // so readers need no lock.
 template <typename T, std::size_t kBlockSize = 256>
 class AppendLog {
- public:
-  class Iterator {
-   public:
-    using iterator_concept = std::random_access_iterator_tag;
-    using iterator_category = std::random_access_iterator_tag;
-    using value_type = T;
-    using difference_type = std::ptrdiff_t;
-
-    Iterator() = default;
-    Iterator(const AppendLog* log, difference_type index) : log_(log), index_(index) {}
-    const T& operator*() const { return (*log_)[static_cast<std::size_t>(index_)]; }
-    const T* operator->() const { return &**this; }
-    const T& operator[](difference_type count) const { return *(*this + count); }
-    Iterator& operator+=(difference_type count) { return *this = *this + count; }
-    Iterator& operator-=(difference_type count) { return *this += -count; }
-    Iterator& operator++() { return *this += 1; }
-    Iterator& operator--() { return *this -= 1; }
-    Iterator operator++(int) { return (*this += 1) - 1; }
-    Iterator operator--(int) { return (*this -= 1) + 1; }
-    friend Iterator operator+(Iterator at, difference_type count) { return {at.log_, at.index_ + count}; }
-    friend Iterator operator+(difference_type count, Iterator at) { return at + count; }
-    friend Iterator operator-(Iterator at, difference_type count) { return at + -count; }
-    friend difference_type operator-(Iterator left, Iterator right) { return left.index_ - right.index_; }
-    auto operator<=>(const Iterator&) const = default;
-
-   private:
-    const AppendLog* log_ = nullptr;
-    difference_type index_ = 0;
+  struct Reach {
+    const AppendLog* log = nullptr;
+    const T& operator()(std::size_t index) const { return (*log)[index]; }
   };
+
+ public:
+  using Iterator = IndexIterator<const T, Reach>;
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   const T& operator[](std::size_t index) const { return blocks_[index / kBlockSize][index % kBlockSize]; }
   const T& front() const { return (*this)[0]; }
   const T& back() const { return (*this)[size_ - 1]; }
-  Iterator begin() const { return {this, 0}; }
-  Iterator end() const { return {this, static_cast<std::ptrdiff_t>(size_)}; }
+  Iterator begin() const { return {{this}, 0}; }
+  Iterator end() const { return {{this}, size_}; }
 
   void push_back(T value) {
     if (size_ % kBlockSize == 0) {
@@ -69,6 +48,19 @@ class AppendLog {
     size_ = size;
     copy_directory();
     if (size_ % kBlockSize != 0) copy_block(size_ / kBlockSize);
+  }
+  // Asks about each entry once, in order. If any goes, those that stay move to new blocks.
+  template <typename Predicate>
+  void keep_if(Predicate keeps) {
+    std::size_t index = 0;
+    while (index < size_ && keeps((*this)[index])) ++index;
+    if (index == size_) return;
+    AppendLog kept;
+    for (std::size_t earlier = 0; earlier < index; ++earlier) kept.push_back((*this)[earlier]);
+    while (++index < size_) {
+      if (keeps((*this)[index])) kept.push_back((*this)[index]);
+    }
+    *this = std::move(kept);
   }
 
  private:

@@ -25,16 +25,17 @@ const Sample* sample_at(const std::map<ParameterId, AppendLog<Sample, kBlockSize
 }  // namespace
 
 std::optional<std::int64_t> History::step_at(std::int64_t time_ns) const {
+  const auto& exact = steps.exact();
   const auto found =
-      std::ranges::lower_bound(steps, time_ns, {}, [](const Step& step) { return step.time.end_ns; });
-  if (found == steps.end() || time_ns < found->time.begin_ns) return std::nullopt;
-  return found - steps.begin();
+      std::ranges::lower_bound(exact, time_ns, {}, [](const Step& step) { return step.time.end_ns; });
+  if (found == exact.end() || time_ns < found->time.begin_ns || steps.bucket_at(time_ns) != nullptr)
+    return std::nullopt;
+  return found->number;
 }
 
 std::int64_t History::step_holding(std::int64_t time_ns) const {
   if (steps.empty() || time_ns > steps.back().time.end_ns) return static_cast<std::int64_t>(steps.size());
-  return std::ranges::lower_bound(steps, time_ns, {}, [](const Step& step) { return step.time.end_ns; }) -
-         steps.begin();
+  return steps.first_ending_after(std::max(time_ns, kAllTime.begin_ns) - 1);
 }
 
 const GradientSample* History::gradient_at(ParameterId parameter, std::int64_t step) const {
@@ -50,10 +51,12 @@ const WeightSample* History::weight_at(ParameterId parameter, std::int64_t step)
 }
 
 const HyperparameterValue* History::hyperparameter_at(const HyperparameterKey& key, std::int64_t step) const {
+  if (steps.bucket_of(step) != nullptr) return nullptr;
   return last_until(hyperparameters, key, &HyperparameterValue::step, step);
 }
 
 const Binding* History::binding_at(const BindingKey& key, std::int64_t time_ns) const {
+  if (steps.bucket_at(time_ns) != nullptr) return nullptr;
   return last_until(bindings, key, &Binding::time_ns, time_ns);
 }
 
@@ -61,14 +64,16 @@ std::optional<std::int64_t> History::nearest_detailed_step(std::int64_t step) co
   const auto count = static_cast<std::int64_t>(steps.size());
   if (count == 0) return std::nullopt;
   step = std::clamp<std::int64_t>(step, 0, count - 1);
+  const auto& exact = steps.exact();
+  auto later = steps.exact_from(step + 1).begin();
+  auto earlier_end = later;
   std::optional<std::int64_t> partial;
-  for (std::int64_t distance = 0; distance <= std::max(step, count - 1 - step); ++distance) {
-    for (const std::int64_t candidate : {step - distance, step + distance}) {
-      if (candidate < 0 || candidate >= count) continue;
-      const StepDetail detail = steps[candidate].detail;
-      if (detail == StepDetail::Full) return candidate;
-      if (detail == StepDetail::Partial && !partial) partial = candidate;
-    }
+  while (earlier_end != exact.begin() || later != exact.end()) {
+    const bool goes_back = later == exact.end() || (earlier_end != exact.begin() &&
+                                                    step - earlier_end[-1].number <= later->number - step);
+    const Step& candidate = goes_back ? *--earlier_end : *later++;
+    if (candidate.detail == StepDetail::Full) return candidate.number;
+    if (candidate.detail == StepDetail::Partial && !partial) partial = candidate.number;
   }
   return partial;
 }

@@ -1,7 +1,6 @@
 // What is known of every step of one process, detailed or light.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -11,34 +10,12 @@
 
 #include "model/format/summary.h"
 #include "model/store/append_log.h"
+#include "model/store/step_log.h"
 #include "model/store/time_range.h"
 
 namespace stepscope {
 
-enum class Phase : std::uint8_t { Data, Forward, Backward, Optimizer };
-inline constexpr std::size_t kPhaseCount = 4;
-
-enum class StepDetail : std::uint8_t { Light, Partial, Full };
-
-enum class DetailReason : std::uint8_t;  // See detail_reason.h.
-struct RecordingState;                   // See recording_state.h.
-
-struct Step {
-  // Step 0 begins with its first phase; what precedes it is set-up. Each later one begins at the last's end,
-  // or when the recording was resumed.
-  TimeRange time;
-  std::array<std::int64_t, kPhaseCount> phase_ns{};  // By Phase. The rest of the step is "other".
-  std::optional<double> loss;
-  std::optional<double> gradient_norm;         // Over all parameters; none if one could not be read.
-  std::optional<double> norm_before_clipping;  // Over the parameters that were clipped.
-  std::optional<std::uint64_t> live_bytes;
-  std::optional<std::uint64_t> peak_bytes;
-  std::int64_t gradient_pass_ns = 0;  // What reading the gradients cost.
-  StepDetail detail = StepDetail::Light;
-  bool skipped = false;  // By GradScaler.
-  DetailReason reason{};
-  bool follows_pause = false;
-};
+struct RecordingState;  // See recording_state.h.
 
 struct PhaseInterval {
   TimeRange time;
@@ -51,7 +28,8 @@ struct GradientSample {
   ReadPoint point{};
   double loss_scale = 1;
   Statistics statistics;
-  bool carried_over = false;  // As in GradientRow.
+  bool carried_over = false;  // These two as in GradientRow.
+  PlacementId placement{};
 };
 
 struct HistogramSample {
@@ -84,9 +62,10 @@ struct HyperparameterKey {
   auto operator<=>(const HyperparameterKey&) const = default;
 };
 
-// Every log is in step or time order.
+// Every log is in step or time order. Of compacted steps, they hold only what is still in force later, and
+// what is rare; ingest/compaction.cpp has the rules.
 struct History {
-  AppendLog<Step> steps;  // Finished ones; the index is the number. Shrinks once if step() takes over.
+  StepLog steps;                                                   // Shrinks once if step() takes over.
   AppendLog<PhaseInterval> phases;                                 // Never overlapping.
   std::map<ParameterId, AppendLog<GradientSample, 64>> gradients;  // At most one for each finished step.
   // These four have entries for some steps only, and at most one for each.
@@ -103,12 +82,15 @@ struct History {
   std::optional<std::int64_t> detail_since_ns;  // While detail is on.
   AppendLog<Drop> drops;
   std::uint64_t dropped_spans = 0;
-  std::optional<std::uint64_t> peak_bytes;          // Of the whole recording.
+  std::uint64_t forgotten_records = 0;      // For lack of room, and not summed up in a bucket of steps.
+  std::optional<std::uint64_t> peak_bytes;  // Of the whole recording.
   std::shared_ptr<const RecordingState> recording;  // Read it through recording_state().
 
-  std::optional<std::int64_t> step_at(std::int64_t time_ns) const;  // Among the finished steps.
+  std::optional<std::int64_t> step_at(std::int64_t time_ns) const;  // Among the exact steps.
   // Set-up counts as step 0, a pause as the step after it, and what follows the last end as the open step.
+  // Among compacted steps, it is the first of the bucket.
   std::int64_t step_holding(std::int64_t time_ns) const;
+  // These five find nothing in a compacted step.
   const GradientSample* gradient_at(ParameterId parameter, std::int64_t step) const;
   const GradientSample* gradient_before_clipping_at(ParameterId parameter, std::int64_t step) const;
   const WeightSample* weight_at(ParameterId parameter, std::int64_t step) const;

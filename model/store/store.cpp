@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -52,8 +54,26 @@ class StreamWriter {
     process_.interrupted = summary.ended && summary.interrupted;
     open_spans_ = std::move(summary.open_spans);
     for (const Span& span : open_spans_.spans) note_time(span.end_ns);
-    history_.add(std::move(summary), time_->begin_ns);
+    history_->add(std::move(summary), time_->begin_ns);
     return 0;
+  }
+
+  std::uint64_t add(CompactedHistory history) {
+    const Summary& records = history.records;
+    note_time(records.until_ns);
+    for (const Mark& mark : records.marks) note_time(mark.time_ns);
+    process_.ended = process_.ended || records.ended;
+    announced_details_ = std::max(announced_details_, records.detail_frames);
+    process_.interrupted = records.ended && records.interrupted;
+    open_spans_ = records.open_spans;
+    process_.history = {};
+    history_.emplace(process_.history).set_budget(history_budget_bytes_);
+    return history_->restore(std::move(history), time_->begin_ns);
+  }
+
+  void set_history_budget(std::size_t bytes) {
+    history_budget_bytes_ = bytes;
+    if (history_->set_budget(bytes)) invalidate();
   }
 
   std::uint64_t add(Detail detail) {
@@ -89,7 +109,7 @@ class StreamWriter {
           MissingDetail{data_was_lost ? Availability::Dropped : Availability::Loading, spans_.frame_times()});
     }
     process_.open.reset();
-    process_.open = find_open_work(process_, open_spans_, history_.open_phases());
+    process_.open = find_open_work(process_, open_spans_, history_->open_phases());
     published_ = std::make_shared<const Process>(process_);
     return published_;
   }
@@ -102,7 +122,8 @@ class StreamWriter {
 
   Process process_;
   DefinitionIngest definitions_;
-  HistoryIngest history_{process_.history};
+  std::optional<HistoryIngest> history_{process_.history};
+  std::size_t history_budget_bytes_ = Store::kDefaultHistoryBytes;
   SpanIngest spans_;
   Detail open_spans_;
   TensorShelf tensors_;
@@ -127,6 +148,9 @@ class Store::Impl {
     StreamWriter& writer = writers_.try_emplace(stream, stream).first->second;
     writer.invalidate();
     snapshot_.reset();
+    if constexpr (std::is_same_v<Records, Summary> || std::is_same_v<Records, CompactedHistory>) {
+      if (writer.is_trainer() && trainers_.insert(stream).second) set_history_budget(history_budget_bytes_);
+    }
     if (const std::uint64_t refused = writer.add(std::move(records)); refused > 0) {
       add({"invalid_record", refused, "Some records make no sense and were left out; the rest is shown."});
     }
@@ -144,6 +168,12 @@ class Store::Impl {
     for (auto& [stream, writer] : writers_) {
       if (writer.lacks_detail()) writer.invalidate();
     }
+  }
+
+  void set_history_budget(std::size_t bytes) {
+    history_budget_bytes_ = bytes;
+    snapshot_.reset();
+    for (const StreamId stream : trainers_) writers_.at(stream).set_history_budget(bytes / trainers_.size());
   }
 
   SnapshotPtr snapshot() {
@@ -169,6 +199,8 @@ class Store::Impl {
   }
 
   std::map<StreamId, StreamWriter> writers_;
+  std::set<StreamId> trainers_;  // Those that share the history's budget.
+  std::size_t history_budget_bytes_ = kDefaultHistoryBytes;
   std::map<std::string, Repair> repairs_;
   bool data_was_lost_ = false;
   SnapshotPtr snapshot_;
@@ -182,6 +214,10 @@ void Store::add(StreamId stream, Summary summary) { impl_->add(stream, std::move
 void Store::add(StreamId stream, Detail detail) { impl_->add(stream, std::move(detail)); }
 void Store::add(Repair repair) { impl_->add(repair); }
 void Store::add_tensors(StreamId stream, TensorBatch&& batch) { impl_->add(stream, std::move(batch)); }
+void Store::add_history(StreamId stream, CompactedHistory&& history) {
+  impl_->add(stream, std::move(history));
+}
+void Store::set_history_budget(std::size_t bytes) { impl_->set_history_budget(bytes); }
 SnapshotPtr Store::snapshot() { return impl_->snapshot(); }
 
 }  // namespace stepscope

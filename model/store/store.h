@@ -1,6 +1,7 @@
 // The one writer: takes records on one thread and hands out snapshots.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
 #include "model/format/record_sink.h"
@@ -18,6 +19,11 @@ class Store final : public RecordSink {
   void add(StreamId stream, Detail detail) override;
   void add(Repair repair) override;
   void add_tensors(StreamId stream, TensorBatch&& batch) override;
+  void add_history(StreamId stream, CompactedHistory&& history) override;
+
+  // For the steps of all processes together. Beyond it, the oldest are compacted.
+  static constexpr std::size_t kDefaultHistoryBytes = std::size_t{512} << 20;
+  void set_history_budget(std::size_t bytes);
 
   // The same pointer as before if nothing was added. Cheap enough to call 30 times a second.
   SnapshotPtr snapshot();

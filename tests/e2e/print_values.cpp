@@ -60,7 +60,7 @@ Json to_json(const Process& process) {
             {"weights", by_path_and_step(history.weights)},
             {"weight_histograms", by_path_and_step(history.weight_histograms)},
             {"observations", Json::array()}};
-  for (const Step& step : history.steps) {
+  for (const Step& step : history.steps.exact()) {
     json["steps"].push_back({{"loss", number(step.loss)},
                              {"norm", number(step.gradient_norm)},
                              {"norm_before_clipping", number(step.norm_before_clipping)},

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "widgets/gradients/gradient_text.h"
+#include "widgets/shared/compacted_look.h"
 #include "widgets/shared/step_text.h"
 
 namespace stepscope {
@@ -27,6 +28,14 @@ std::vector<std::int64_t> buckets_near(const GradientPlot& plot, double x) {
 ParameterId largest_gradient(const History& history, std::int64_t step) {
   ParameterId largest{};
   double largest_norm = -1;
+  if (const CompactedSteps* bucket = history.steps.bucket_of(step)) {
+    for (const GradientDigest& gradient : bucket->digest->gradients) {
+      if (gradient.norm.maximum_step != step || !(gradient.norm.maximum > largest_norm)) continue;
+      largest = gradient.parameter;
+      largest_norm = gradient.norm.maximum;
+    }
+    return largest;
+  }
   for (const auto& [parameter, samples] : history.gradients) {
     const GradientSample* sample = history.gradient_at(parameter, step);
     if (!sample || sample->state != GradientState::Measured || !(sample->statistics.norm() > largest_norm))
@@ -123,8 +132,14 @@ QString gradient_tooltip(const GradientPlot& plot, const GradientPick& pick) {
   }
   const Step& step = process.history.steps[pick.step];
   TooltipTable table(QStringLiteral("All parameters"));
-  table.row(QStringLiteral("step"), QString::number(pick.step))
-      .row(QStringLiteral("L2 norm"), value_label(*step.gradient_norm));
+  table.row(QStringLiteral("step"), QString::number(pick.step));
+  if (const CompactedSteps* bucket = process.history.steps.bucket_of(pick.step)) {
+    return table
+        .row(QStringLiteral("L2 norm"), digest_label(bucket->digest->gradient_norm, pick.step, value_label))
+        .row(QStringLiteral("compacted"), why_compacted(*bucket))
+        .html();
+  }
+  table.row(QStringLiteral("L2 norm"), value_label(*step.gradient_norm));
   if (step.norm_before_clipping)
     table.row(QStringLiteral("before clipping"), value_label(*step.norm_before_clipping));
   if (const GradientSample* sample = process.history.gradient_at(pick.parameter, pick.step)) {

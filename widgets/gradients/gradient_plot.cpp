@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "model/analysis/gradients/parameter_rows.h"
+#include "model/format/digest.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/series_line.h"
 
@@ -19,12 +20,22 @@ static_assert(Tally::bit(Condition::NonFinite) == SeriesMarks::kNonFinite);
 
 // What is no value only breaks the line: the parameters' own marks say what it was.
 template <std::optional<double> Step::* kNorm>
-Extent step_point(const Step& step, std::size_t index) {
-  const auto number = static_cast<std::int64_t>(index);
+Extent step_point(const Step& step) {
+  const std::int64_t number = step.number;
   const std::optional<double>& norm = step.*kNorm;
   if (!norm) return Extent::of_mark(number, 0);
   return *norm > 0 && std::isfinite(*norm) ? Extent::of_value(number, *norm)
                                            : Extent::of_mark(number, Tally::bit(Condition::Empty));
+}
+
+template <ValueDigest Digest::* kNorms>
+Extent bucket_point(const CompactedSteps& bucket) {
+  const ValueDigest& norms = (*bucket.digest).*kNorms;
+  if (!(norms.maximum > 0))
+    return Extent::of_mark(bucket.first_step, norms.empty() ? 0 : Tally::bit(Condition::Empty));
+  Extent extent = Extent::of_value(norms.maximum_step, norms.maximum);
+  if (norms.minimum > 0) extent.add(Extent::of_value(norms.minimum_step, norms.minimum));
+  return extent;
 }
 
 // The steps of the extremes are looked up when they are asked for.
@@ -147,9 +158,11 @@ std::optional<GradientPlot> GradientPlotter::plot(const PlotRequest& request, Gr
                           extents_of(norms->reduce(process.history, first_step, width, count), record.unused),
                           record.unused});
   }
-  total_.update(process.history.steps, step_point<&Step::gradient_norm>);
+  total_.update(process.history.steps, step_point<&Step::gradient_norm>,
+                bucket_point<&Digest::gradient_norm>);
   plot.lines.push_back({ParameterId::None, total_.reduce(plot.buckets)});
-  before_clipping_.update(process.history.steps, step_point<&Step::norm_before_clipping>);
+  before_clipping_.update(process.history.steps, step_point<&Step::norm_before_clipping>,
+                          bucket_point<&Digest::norm_before_clipping>);
   if (before_clipping_.extent(first_step, plot.buckets.end_step()).has_value())
     plot.before_clipping = before_clipping_.reduce(plot.buckets);
   lay_out(plot);

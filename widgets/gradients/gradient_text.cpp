@@ -8,6 +8,7 @@
 #include <set>
 
 #include "model/analysis/units.h"
+#include "widgets/shared/compacted_look.h"
 #include "widgets/shared/step_text.h"
 
 namespace stepscope {
@@ -210,7 +211,11 @@ TooltipTable reading_tooltip(const Process& process, const ReadingPlace& place, 
   const bool skipped = step < std::ssize(history.steps) && history.steps[step].skipped;
   table.row(QStringLiteral("step"), QString::number(step) + (skipped ? ", skipped by GradScaler" : ""));
   const GradientSample* sample = history.gradient_at(parameter, step);
-  if (!sample) {
+  if (const CompactedSteps* bucket = history.steps.bucket_of(step)) {
+    if (const GradientDigest* gradient = bucket->digest->gradient_of(parameter))
+      table.row(QStringLiteral("L2 norm"), digest_label(gradient->norm, step, value_label));
+    table.row(QStringLiteral("compacted"), why_compacted(*bucket));
+  } else if (!sample) {
     table.row(QStringLiteral("gradient"), QStringLiteral("not measured in this step"));
   } else if (sample->state == GradientState::Measured) {
     add_gradient(table, *sample, history.gradient_before_clipping_at(parameter, step));
@@ -225,6 +230,11 @@ QString step_caption(const Process& process, std::int64_t step, Metric metric) {
   const History& history = process.history;
   const Step& facts = history.steps[step];
   QStringList clauses{QStringLiteral("Step %1").arg(step) + (facts.skipped ? ", skipped by GradScaler" : "")};
+  if (const CompactedSteps* bucket = history.steps.bucket_of(step)) {
+    const QString norm = digest_label(bucket->digest->gradient_norm, step, value_label);
+    if (!norm.isEmpty()) clauses << "total norm " + norm;
+    return (clauses << "compacted: " + why_compacted(*bucket)).join(" · ");
+  }
   if (is_of_weights(metric)) return (clauses + weight_clauses(history, step, metric)).join(" · ");
   if (facts.gradient_norm) {
     clauses << "total norm " + value_label(*facts.gradient_norm);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/format/digest.h"
 #include "widgets/gradients/gradient_text.h"
 #include "widgets/shared/colour_map.h"
 #include "widgets/shared/painting.h"
@@ -18,10 +19,23 @@ constexpr int kRowPxWithGap = 9;
 constexpr double kNonFiniteWidthPx = 3;
 constexpr std::uint8_t kClipped = SeriesMarks::kZero;  // Which the marks of steps have no use for.
 
-Extent marks_of(const Step& step, std::size_t index) {
+Extent marks_of(const Step& step) {
   std::uint8_t mark = was_clipped(step) ? kClipped : 0;
   if (step.gradient_norm && !std::isfinite(*step.gradient_norm)) mark = SeriesMarks::kNonFinite;
-  return Extent::of_mark(static_cast<std::int64_t>(index), step.skipped ? SeriesMarks::kSkipped : mark);
+  return Extent::of_mark(step.number, step.skipped ? SeriesMarks::kSkipped : mark);
+}
+
+Extent marks_of_bucket(const CompactedSteps& bucket) {
+  const Digest& digest = *bucket.digest;
+  const ValueDigest& before = digest.norm_before_clipping;
+  const ValueDigest& after = digest.gradient_norm;
+  Extent marks = Extent::of_mark(after.non_finite > 0 ? after.first_non_finite_step : bucket.first_step,
+                                 after.non_finite > 0 ? SeriesMarks::kNonFinite : 0);
+  if (digest.skipped_steps > 0) marks.marks |= SeriesMarks::kSkipped;
+  if (after.has_value() &&
+      was_clipped({.gradient_norm = after.maximum, .norm_before_clipping = before.maximum}))
+    marks.marks |= kClipped;
+  return marks;
 }
 
 void lay_out(HeatmapPicture& picture, bool has_step_marks) {
@@ -174,11 +188,16 @@ std::optional<int> HeatmapPicture::row_at(int y) const {
 }
 
 std::int64_t HeatmapPicture::marked_step(std::int64_t column) const {
-  const AppendLog<Step>& steps = request.canvas.process->history.steps;
+  const StepLog& steps = request.canvas.process->history.steps;
   const std::int64_t end = std::min(columns.begin_of(column + 1), std::ssize(steps));
   for (const std::uint8_t mark : {SeriesMarks::kNonFinite, SeriesMarks::kSkipped, kClipped}) {
-    for (std::int64_t step = columns.begin_of(column); step < end; ++step) {
-      if (marks_of(steps[step], step).has(mark)) return step;
+    for (const Step& step : steps.exact_in(columns.begin_of(column), end)) {
+      if (marks_of(step).has(mark)) return step.number;
+    }
+    for (const CompactedSteps& bucket : steps.compacted_in(columns.begin_of(column), end)) {
+      const Extent marks = marks_of_bucket(bucket);
+      if (marks.has(mark))
+        return mark == kClipped ? bucket.digest->norm_before_clipping.maximum_step : marks.non_finite_step;
     }
   }
   return columns.begin_of(column);
@@ -200,7 +219,7 @@ std::optional<HeatmapPicture> HeatmapDrawer::draw(const HeatmapRequest& request,
       arrange_rows(*list, choices.metric, {choices.fold, choices.worst_first, request.opened})};
   picture.ever_measured = list->ever_measured();
   const StepBuckets fine = picture.columns;
-  step_marks_.update(process.history.steps, marks_of);
+  step_marks_.update(process.history.steps, marks_of, marks_of_bucket);
   const Extent step_marks = step_marks_.extent(fine.first_step, fine.end_step());
   lay_out(picture, step_marks.marks != 0);
 

@@ -43,7 +43,7 @@ Look look_of(Condition condition, const Theme& colours) {
 }
 
 Look unmeasured_look(const Theme& colours) {
-  return {"not measured", "not measured in this step; most light steps keep only the norm",
+  return {"not measured", "not measured in this step; compacted steps and most light ones keep only the norm",
           colours.background, colours.hatching, Qt::BDiagPattern};
 }
 

@@ -97,7 +97,7 @@ void NormsPage::click(QPoint position) {
   if (pick && pick->parameter != ParameterId::None) {
     context_.select({pick->parameter, pick->step});
   } else {
-    choose_step(static_cast<std::int64_t>(axis().position_at(position.x())));
+    choose_step(pick ? pick->step : static_cast<std::int64_t>(axis().position_at(position.x())));
   }
 }
 

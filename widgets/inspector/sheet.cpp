@@ -6,8 +6,10 @@
 #include <algorithm>
 
 #include "model/analysis/gpu/device_work.h"
+#include "model/analysis/inventory.h"
 #include "model/analysis/span_queries.h"
 #include "model/analysis/units.h"
+#include "widgets/shared/compacted_look.h"
 #include "widgets/shared/step_text.h"
 #include "widgets/tables/cells.h"
 #include "widgets/tables/scope.h"
@@ -39,9 +41,23 @@ void add_phases(const Step& step, Section& section) {
   add("Other", other_ns);
 }
 
+void add_compacted(const Process& process, const CompactedSteps& bucket, std::int64_t number,
+                   Section& section) {
+  for (const auto& [label, text] : compacted_facts(bucket, number))
+    section.add(label.front().toUpper() + label.mid(1), text);
+  for (const auto& [name, values] : bucket.digest->logged)
+    section.add(display_text(process.catalog.text(name)), digest_label(values, number, value_label));
+  const auto offer = scope_of_step(process, number).offer;
+  if (offer) section.link({}, offer->text + ", which is detailed", offer->subject);
+}
+
 Section step_section(const Process& process, std::int64_t number) {
   const Step& step = process.history.steps[number];
   Section section{"Selected", QString("Step %1").arg(number)};
+  if (const CompactedSteps* bucket = process.history.steps.bucket_of(number)) {
+    add_compacted(process, *bucket, number, section);
+    return section;
+  }
   if (step.skipped) section.add("Skipped", "by GradScaler", Tone::Strong);
   section.add("Duration", duration_cell(step.time.duration_ns()));
   add_phases(step, section);
@@ -97,7 +113,9 @@ Section run_section(const ViewState& state) {
   }
   section.add("Duration", duration_cell(process.time.duration_ns()));
   section.add("Steps", count_cell(history.steps.size()));
-  section.add("Detailed", count_cell(std::ranges::count(history.steps, StepDetail::Full, &Step::detail)));
+  section.add("Detailed", count_cell(detailed_step_count(history)));
+  if (history.steps.compacted_count() > 0)
+    section.add("Compacted", count_cell(history.steps.compacted_count()));
   section.add("Spans", count_cell(process.totals.spans));
   section.add("Dropped", count_cell(history.dropped_spans).text,
               history.dropped_spans > 0 ? Tone::Strong : Tone::Value);

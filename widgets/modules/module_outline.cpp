@@ -29,7 +29,7 @@ std::vector<TimeRange> whole_steps(const Process& process) {
   }
   std::vector<TimeRange> steps;
   auto next = lacking.begin();
-  for (const Step& step : process.history.steps) {
+  for (const Step& step : process.history.steps.exact()) {
     if (step.detail != StepDetail::Full) continue;
     while (next != lacking.end() && next->end_ns <= step.time.begin_ns) ++next;
     if (next == lacking.end() || next->begin_ns >= step.time.end_ns) steps.push_back(step.time);

@@ -189,6 +189,8 @@ class ModuleRows {
 
   Cell norm_cell(const std::set<ParameterId>& parameters) const {
     if (parameters.empty() || !state_.step) return {};
+    if (state_.process->history.steps.bucket_of(*state_.step) != nullptr)
+      return {.text = "compacted", .tone = Tone::Absent};
     const std::int64_t first = std::max<std::int64_t>(0, *state_.step + 1 - kSparklineSteps);
     std::vector<GradientSum> sums(*state_.step + 1 - first);
     const auto& gradients = state_.process->history.gradients;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "model/format/digest.h"
+
 namespace stepscope {
 namespace {
 
@@ -12,21 +14,26 @@ Extent bytes_point(std::optional<std::uint64_t> bytes, std::size_t index) {
 }
 
 void update_series(ProcessMemory& memory) {
-  const AppendLog<Step>& steps = memory.process->history.steps;
+  const StepLog& steps = memory.process->history.steps;
   // The series keep the readers, and `memory` keeps the history that they read.
-  const auto reader = [history = &memory.process->history, allocator = memory.allocator()](
-                          std::optional<std::uint64_t> StepBytes::* field, bool light_only) {
-    return [=](const Step& step, std::size_t at) {
+  const auto update = [&](Series& series, std::optional<std::uint64_t> StepBytes::* field, bool light_only) {
+    const auto read = [=, history = &memory.process->history,
+                       allocator = memory.allocator()](const Step& step) {
       const bool is_left_out = light_only && step.detail == StepDetail::Full;
       return bytes_point(
-          is_left_out ? std::nullopt : AllocatorCounts(*history, allocator).of_step(step).*field, at);
+          is_left_out ? std::nullopt : AllocatorCounts(*history, allocator).of_step(step).*field,
+          step.number);
     };
+    series.update(steps, read, [field, counts = memory.counts()](const CompactedSteps& bucket) {
+      const ValueDigest* bytes = counts.of_bucket(bucket, field);
+      return bytes != nullptr ? Extent::of_digest(*bytes) : Extent();
+    });
   };
-  memory.live_bytes.update(steps, reader(&StepBytes::live, false));
-  memory.peak_bytes.update(steps, reader(&StepBytes::peak, false));
-  memory.light_peak_bytes.update(steps, reader(&StepBytes::peak, true));
+  update(memory.live_bytes, &StepBytes::live, false);
+  update(memory.peak_bytes, &StepBytes::peak, false);
+  update(memory.light_peak_bytes, &StepBytes::peak, true);
   if (memory.allocator().is_cpu()) return;
-  memory.reserved_bytes.update(steps, reader(&StepBytes::reserved, false));
+  update(memory.reserved_bytes, &StepBytes::reserved, false);
   memory.reserved_records.update(memory.counts().records(), [](const DeviceMemory& record, std::size_t at) {
     return bytes_point(record.reserved_bytes, at);
   });

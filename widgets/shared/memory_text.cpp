@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "model/analysis/units.h"
+#include "widgets/shared/compacted_look.h"
 
 namespace stepscope {
 
@@ -31,6 +32,17 @@ QString refusal_text(const History& history, const Refusal& refusal) {
 TooltipTable step_bytes_tooltip(const ProcessMemory& memory, std::int64_t step) {
   const StepBytes bytes = memory.counts().of_step(memory.process->history.steps[step]);
   TooltipTable table(QStringLiteral("Step %1, %2").arg(step).arg(allocator_label(memory.allocator())));
+  if (const CompactedSteps* bucket = memory.process->history.steps.bucket_of(step)) {
+    const auto add = [&](const QString& label, std::optional<std::uint64_t> StepBytes::* field) {
+      if (const ValueDigest* values = memory.counts().of_bucket(*bucket, field))
+        table.row(label,
+                  digest_label(*values, step, [](double count) { return bytes_label(whole_bytes(count)); }));
+    };
+    table.row(QStringLiteral("compacted"), why_compacted(*bucket));
+    add(QStringLiteral("reserved"), &StepBytes::reserved);
+    add(QStringLiteral("peak"), &StepBytes::peak);
+    add(QStringLiteral("alive at its end"), &StepBytes::live);
+  }
   if (bytes.reserved) table.row(QStringLiteral("reserved"), bytes_label(*bytes.reserved));
   if (bytes.peak) table.row(QStringLiteral("peak"), bytes_label(*bytes.peak));
   if (bytes.live) table.row(QStringLiteral("alive at its end"), bytes_label(*bytes.live));

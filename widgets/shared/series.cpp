@@ -4,6 +4,8 @@
 #include <cmath>
 #include <ranges>
 
+#include "model/format/digest.h"
+
 namespace stepscope {
 
 Extent Extent::of_mark(std::int64_t step, std::uint8_t mark) {
@@ -25,6 +27,15 @@ Extent Extent::of_gradient(const GradientSample& sample) {
   return of_mark(sample.step, unreadable ? SeriesMarks::kUnreadable : SeriesMarks::kNone);
 }
 
+Extent Extent::of_digest(const ValueDigest& values) {
+  return {.minimum = values.minimum,
+          .maximum = values.maximum,
+          .minimum_step = values.minimum_step,
+          .maximum_step = values.maximum_step,
+          .non_finite_step = values.first_non_finite_step,
+          .marks = values.non_finite > 0 ? SeriesMarks::kNonFinite : std::uint8_t{0}};
+}
+
 void Extent::add(const Extent& other) {
   if (other.minimum < minimum) {
     minimum = other.minimum;
@@ -44,6 +55,21 @@ void Extent::add(const Extent& other) {
 void Series::update(const AppendLog<GradientSample, 64>& gradients) {
   update(gradients,
          [](const GradientSample& sample, std::size_t /*index*/) { return Extent::of_gradient(sample); });
+}
+
+void Series::update_compacted(const StepLog& steps,
+                              const std::function<Extent(const CompactedSteps&)>& read) {
+  if (compacted_steps_ == steps.compacted_count() && compacted_.size() == steps.compacted().size()) return;
+  compacted_steps_ = steps.compacted_count();
+  compacted_.clear();
+  for (const CompactedSteps& bucket : steps.compacted())
+    compacted_.push_back({bucket.first_step, bucket.end_step, read(bucket)});
+}
+
+void Series::add_compacted(std::int64_t first_step, std::int64_t end_step, Extent& extent) const {
+  if (first_step >= end_step) return;
+  auto bucket = std::ranges::upper_bound(compacted_, first_step, {}, &Compacted::end_step);
+  for (; bucket != compacted_.end() && bucket->first_step < end_step; ++bucket) extent.add(bucket->extent);
 }
 
 Extent Series::node(std::size_t level, std::size_t index) const {
@@ -90,7 +116,9 @@ Extent Series::fold(std::size_t begin, std::size_t end) const {
 
 Extent Series::extent(std::int64_t first_step, std::int64_t end_step) const {
   const std::size_t begin = first_index_at(first_step, 0);
-  return fold(begin, first_index_at(end_step, begin));
+  Extent extent = fold(begin, first_index_at(end_step, begin));
+  add_compacted(first_step, end_step, extent);
+  return extent;
 }
 
 std::vector<Extent> Series::reduce(const StepBuckets& buckets) const {
@@ -99,7 +127,8 @@ std::vector<Extent> Series::reduce(const StepBuckets& buckets) const {
   std::size_t begin = first_index_at(buckets.first_step, 0);
   for (std::int64_t bucket = 0; bucket < buckets.count; ++bucket) {
     const std::size_t end = first_index_at(buckets.begin_of(bucket + 1), begin);
-    extents.push_back(fold(begin, end));
+    add_compacted(buckets.begin_of(bucket), buckets.begin_of(bucket + 1),
+                  extents.emplace_back(fold(begin, end)));
     begin = end;
   }
   return extents;

@@ -10,6 +10,8 @@
 
 namespace stepscope {
 
+struct ValueDigest;
+
 // What a series may hold in place of a value, or beside it.
 struct SeriesMarks {
   static constexpr std::uint8_t kNonFinite = 1;
@@ -33,6 +35,7 @@ struct Extent {
   static Extent of_value(std::int64_t step, double value);
   static Extent of_norm(std::int64_t step, double norm);
   static Extent of_gradient(const GradientSample& sample);
+  static Extent of_digest(const ValueDigest& values);
   static Extent of_mark(std::int64_t step, std::uint8_t mark);
 
   bool has_value() const { return minimum <= maximum; }
@@ -70,11 +73,28 @@ class Series {
   }
   void update(const AppendLog<GradientSample, 64>& gradients);  // Their norms.
 
-  bool empty() const { return size_ == 0; }
+  // `read(step)` as above.
+  template <typename Read>
+  void update(const StepLog& steps, Read read,
+              const std::function<Extent(const CompactedSteps&)>& read_bucket) {
+    update(steps.exact(), [read](const Step& step, std::size_t /*index*/) { return read(step); });
+    update_compacted(steps, read_bucket);
+  }
+  // A query gets the whole of each bucket that it overlaps, so the step of an extreme may lie outside it.
+  void update_compacted(const StepLog& steps, const std::function<Extent(const CompactedSteps&)>& read);
+
+  bool empty() const { return size_ == 0 && compacted_.empty(); }
   Extent extent(std::int64_t first_step, std::int64_t end_step) const;
   std::vector<Extent> reduce(const StepBuckets& buckets) const;
 
  private:
+  struct Compacted {
+    std::int64_t first_step = 0;
+    std::int64_t end_step = 0;
+    Extent extent;
+  };
+
+  void add_compacted(std::int64_t first_step, std::int64_t end_step, Extent& extent) const;
   void summarise();
   Extent node(std::size_t level, std::size_t index) const;
   std::size_t first_index_at(std::int64_t step, std::size_t from) const;
@@ -84,6 +104,8 @@ class Series {
   std::size_t size_ = 0;
   const void* last_entry_ = nullptr;
   std::vector<std::vector<Extent>> levels_;  // Above the points; only complete nodes.
+  std::vector<Compacted> compacted_;
+  std::size_t compacted_steps_ = 0;
 };
 
 }  // namespace stepscope

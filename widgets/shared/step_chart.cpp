@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "widgets/shared/compacted_look.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/theme.h"
 
@@ -83,6 +84,8 @@ void StepChart::paint_scale_label(QPainter& painter, Qt::Edge side, double y, co
 }
 
 void StepChart::paint_step_axis(QPainter& painter) const {
+  if (const auto process = session_.process())
+    paint_compacted_steps(painter, axis_, process->history.steps, plot_area());
   const QRect plot = plot_area();
   const QRectF labels(plot.left() - 3, plot.bottom() + 2, width() - plot.left(), text_height() + 2);
   painter.fillRect(plot.left(), plot.bottom() + 1, plot.width(), 1, theme().border);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "model/analysis/units.h"
+#include "widgets/shared/compacted_look.h"
 #include "widgets/shared/theme.h"
 
 namespace stepscope {
@@ -40,6 +41,10 @@ TooltipTable step_tooltip(const History& history, std::int64_t step) {
   const Step& facts = history.steps[step];
   const std::int64_t whole_ns = facts.time.duration_ns();
   TooltipTable table(QStringLiteral("Step %1").arg(step));
+  if (const CompactedSteps* bucket = history.steps.bucket_of(step)) {
+    for (const auto& [label, text] : compacted_facts(*bucket, step)) table.row(label, text);
+    return table;
+  }
   table.row(QStringLiteral("duration"), duration_label(whole_ns));
   std::int64_t other_ns = whole_ns;
   for (const Phase phase : kPhases) {

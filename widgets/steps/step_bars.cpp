@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "model/format/digest.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/step_text.h"
 #include "widgets/shared/theme.h"
@@ -16,6 +17,13 @@ namespace {
 constexpr double kOutlierFactor = 2;  // Of the ninth decile.
 
 bool is_non_finite(const std::optional<double>& value) { return value && !std::isfinite(*value); }
+
+Step slowest_step(const StepLog& steps, const Extent& durations) {
+  const CompactedSteps* bucket = steps.bucket_of(durations.maximum_step);
+  if (bucket == nullptr) return steps[durations.maximum_step];
+  return {.time = {0, static_cast<std::int64_t>(durations.maximum)},
+          .phase_ns = bucket->digest->slowest_phase_ns};
+}
 
 void paint_clipped_mark(QPainter& painter, const QRectF& bar, std::int64_t duration_ns) {
   painter.fillRect(QRectF(bar.left(), bar.top(), bar.width(), 7), theme().background);
@@ -28,10 +36,9 @@ void paint_clipped_mark(QPainter& painter, const QRectF& bar, std::int64_t durat
 
 }  // namespace
 
-Extent step_duration_point(const Step& step, std::size_t index) {
-  const auto number = static_cast<std::int64_t>(index);
-  Extent point = Extent::of_value(number, static_cast<double>(step.time.duration_ns()));
-  point.non_finite_step = number;
+Extent step_duration_point(const Step& step) {
+  Extent point = Extent::of_value(step.number, static_cast<double>(step.time.duration_ns()));
+  point.non_finite_step = step.number;
   if (step.detail != StepDetail::Light) point.marks |= SeriesMarks::kDetailed;
   if (step.detail != StepDetail::Full) point.marks |= SeriesMarks::kLight;
   if (step.skipped) point.marks |= SeriesMarks::kSkipped;
@@ -39,6 +46,18 @@ Extent step_duration_point(const Step& step, std::size_t index) {
   if (is_non_finite(step.loss) || (is_non_finite(step.gradient_norm) && !step.skipped))
     point.marks |= SeriesMarks::kNonFinite;
   return point;
+}
+
+Extent bucket_durations(const CompactedSteps& bucket) {
+  const Digest& digest = *bucket.digest;
+  Extent extent = Extent::of_digest(digest.duration_ns);
+  for (const ValueDigest* values : {&digest.loss, &digest.gradient_norm}) {
+    if (values->non_finite > 0)
+      extent.add(Extent::of_mark(values->first_non_finite_step, SeriesMarks::kNonFinite));
+  }
+  extent.marks |= SeriesMarks::kLight;  // A compacted step cannot be opened as a detailed one can.
+  if (digest.skipped_steps > 0) extent.marks |= SeriesMarks::kSkipped;
+  return extent;
 }
 
 std::int64_t bar_scale_ns(std::span<const Extent> durations) {
@@ -70,13 +89,13 @@ void StepBars::paint_bars(QPainter& painter, const QRect& area, std::int64_t sca
   std::vector<std::pair<QRectF, std::int64_t>> clipped;
   for (std::int64_t bucket = 0; bucket < buckets.count; ++bucket) {
     const Extent& extent = durations[bucket];
-    const Step& slowest = history.steps[extent.maximum_step];
+    const Step slowest = slowest_step(history.steps, extent);
     QRectF bar = column(painter, bucket, area).adjusted(0, 0, -gap, 0);
     // A clipped bar keeps the proportions of its phases.
     bar.setTop(bar.bottom() - std::clamp<double>(extent.maximum * px_per_ns, 1, area.height()));
     paint_phase_stack(painter, bar, slowest);
     const double spread_px = bar.height() - (extent.minimum * px_per_ns);
-    if (buckets.width > 1 && spread_px > 0) {
+    if (extent.minimum < extent.maximum && spread_px > 0) {
       painter.fillRect(QRectF(bar.left(), bar.top(), bar.width(), spread_px),
                        with_alpha(theme().background, 0.35F));
     }

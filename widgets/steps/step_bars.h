@@ -13,7 +13,8 @@ namespace stepscope {
 
 // A step's duration in nanoseconds, with marks for its detail, a skipped update, and a non-finite loss or
 // norm.
-Extent step_duration_point(const Step& step, std::size_t index);
+Extent step_duration_point(const Step& step);
+Extent bucket_durations(const CompactedSteps& bucket);
 
 // A round duration that holds every bar but the outliers, such as a first step that compiles the model.
 std::int64_t bar_scale_ns(std::span<const Extent> durations);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "model/format/trace_gaps.h"
+#include "widgets/shared/compacted_look.h"
 #include "widgets/shared/finding_marks.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/series_line.h"
@@ -22,9 +23,12 @@ constexpr std::size_t kCurvesShownAtFirst = 4;
 constexpr int kMarginScales = 2;  // Further curves give their scale in the legend.
 constexpr int kDetailMarksPx = 4;
 
-Extent loss_point(const Step& step, std::size_t index) {
-  const auto number = static_cast<std::int64_t>(index);
-  return step.loss ? Extent::of_value(number, *step.loss) : Extent::of_mark(number, 0);
+Extent loss_point(const Step& step) {
+  return step.loss ? Extent::of_value(step.number, *step.loss) : Extent::of_mark(step.number, 0);
+}
+
+const ValueDigest* digest_of_curve(const CompactedSteps& bucket, StringId name) {
+  return name == kLoss ? &bucket.digest->loss : bucket.digest->logged_as(name);
 }
 
 Extent logged_point(const LoggedValue& logged, std::size_t /*index*/) {
@@ -54,12 +58,14 @@ QString range_label(const Extent& extent) {
 
 // Where a time lies on the step axis.
 double position_of(const History& history, std::int64_t time_ns) {
-  const auto step =
-      std::ranges::upper_bound(history.steps, time_ns, {}, [](const Step& each) { return each.time.end_ns; });
-  const auto whole = static_cast<double>(step - history.steps.begin());
-  if (step == history.steps.end() || time_ns <= step->time.begin_ns) return whole;
+  const std::int64_t number = history.steps.first_ending_after(time_ns);
+  const auto whole = static_cast<double>(number);
+  if (number == std::ssize(history.steps) || time_ns <= history.steps[number].time.begin_ns) return whole;
+  const TimeRange time = history.steps[number].time;
+  const CompactedSteps* bucket = history.steps.bucket_of(number);
+  const auto steps = static_cast<double>(bucket != nullptr ? bucket->end_step - number : 1);
   return whole +
-         (static_cast<double>(time_ns - step->time.begin_ns) / static_cast<double>(step->time.duration_ns()));
+         (steps * static_cast<double>(time_ns - time.begin_ns) / static_cast<double>(time.duration_ns()));
 }
 
 }  // namespace
@@ -95,17 +101,34 @@ void StepStrip::view_changed() {
     return;
   }
   const History& history = process_->history;
-  durations_.update(history.steps, step_duration_point);
-  curve(kLoss).series.update(history.steps, loss_point);
-  for (const auto& [name, values] : history.logged) {
-    if (name == kLoss || values.empty()) continue;
-    curve(name).series.update(values, logged_point);
+  durations_.update(history.steps, step_duration_point, bucket_durations);
+  curve(kLoss);
+  for (const auto& [name, values] : history.logged) curve(name);
+  for (const CompactedSteps& bucket : history.steps.compacted()) {
+    for (const LoggedDigest& logged : bucket.digest->logged) curve(logged.name);
+  }
+  for (auto& [name, each] : curves_) {
+    const auto read_bucket = [curve_name = name](const CompactedSteps& bucket) {
+      const ValueDigest* values = digest_of_curve(bucket, curve_name);
+      return values != nullptr ? Extent::of_digest(*values) : Extent();
+    };
+    if (name == kLoss) {
+      each.series.update(history.steps, loss_point, read_bucket);
+      continue;
+    }
+    const auto log = history.logged.find(name);
+    each.series.update(log != history.logged.end() ? log->second : AppendLog<LoggedValue>(), logged_point);
+    each.series.update_compacted(history.steps, read_bucket);
   }
 }
 
 QString StepStrip::legend_value(StringId name) const {
   const History& history = process_->history;
   const auto step = session().selection().step;
+  if (const CompactedSteps* bucket = step ? history.steps.bucket_of(*step) : nullptr) {
+    const ValueDigest* values = digest_of_curve(*bucket, name);
+    if (values != nullptr && !values->empty()) return digest_label(*values, *step, value_label);
+  }
   const auto value = name == kLoss ? loss_at(history, step) : logged_at(history, name, step);
   return value ? value_label(*value) : QStringLiteral("–");
 }
@@ -182,8 +205,27 @@ std::optional<Extent> StepStrip::durations_at(QPoint position) const {
   return durations_.extent(buckets.begin_of(*bucket - reach), buckets.begin_of(*bucket + 1 + reach));
 }
 
-QString StepStrip::step_hover_text(const Extent& durations) const {
-  const std::int64_t step = telling_step(durations);
+// Among compacted steps there is no zooming in on the tip of a curve, so pointing at it must do.
+std::optional<std::int64_t> StepStrip::peak_at(QPoint position) const {
+  constexpr double kReachPx = 3;
+  if (process_->history.steps.compacted().empty() || !curve_area().contains(position)) return std::nullopt;
+  const auto step_at = [&](double x) { return static_cast<std::int64_t>(axis().position_at(x)); };
+  std::optional<std::int64_t> peak;
+  double highest_share = 0.5;
+  for (const auto& [name, each] : curves_) {
+    const Extent here =
+        each.series.extent(step_at(position.x() - kReachPx), step_at(position.x() + kReachPx) + 1);
+    if (!each.shown || !here.has_value()) continue;
+    const Extent scale = scale_of(each);
+    const double share = (here.maximum - here.minimum) / (scale.maximum - scale.minimum);
+    if (!(share > highest_share)) continue;
+    highest_share = share;
+    peak = here.maximum_step;
+  }
+  return peak;
+}
+
+QString StepStrip::step_hover_text(const Extent& durations, std::int64_t step) const {
   TooltipTable table = step_tooltip(process_->history, step);
   for (const auto& [name, each] : curves_) {
     if (name == kLoss || !each.shown) continue;
@@ -191,7 +233,7 @@ QString StepStrip::step_hover_text(const Extent& durations) const {
     table.row(each.name,
               logged.has(SeriesMarks::kNonFinite) ? QStringLiteral("NaN or Inf") : range_label(logged));
   }
-  if (axis().buckets().width > 1) {
+  if (axis().buckets().width > 1 && step == telling_step(durations)) {
     table.row(QStringLiteral("of the steps here"), durations.has(SeriesMarks::kNonFinite)
                                                        ? QStringLiteral("the first with NaN or Inf")
                                                        : QStringLiteral("the slowest"));
@@ -201,13 +243,14 @@ QString StepStrip::step_hover_text(const Extent& durations) const {
 
 QString StepStrip::hover(std::optional<QPoint> position) {
   const auto durations = position ? durations_at(*position) : std::nullopt;
-  hovered_step_ = durations ? std::optional(telling_step(*durations)) : std::nullopt;
+  hovered_step_ =
+      durations ? std::optional(peak_at(*position).value_or(telling_step(*durations))) : std::nullopt;
   update();
   const auto entry = position ? curve_legend().entry_at(*position) : std::nullopt;
   const auto pin = position ? pin_at(finding_pins(), *position) : std::nullopt;
   setCursor(entry || pin ? Qt::PointingHandCursor : Qt::ArrowCursor);
   if (pin) return pin->tooltip();
-  if (durations) return step_hover_text(*durations);
+  if (durations) return step_hover_text(*durations, *hovered_step_);
   if (!entry) return {};
   const Curve& each = curves_.at(curve_names()[*entry]);
   return TooltipTable(each.name)
@@ -225,7 +268,7 @@ void StepStrip::click(QPoint position) {
   } else if (legend.overflow_area().contains(position)) {
     offer_all_curves(position);
   } else if (const auto durations = durations_at(position)) {
-    choose_step(telling_step(*durations));
+    choose_step(peak_at(position).value_or(telling_step(*durations)));
   }
 }
 

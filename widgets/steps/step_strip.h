@@ -45,7 +45,8 @@ class StepStrip final : public StepChart {
   Extent scale_of(const Curve& curve) const;
   Legend bar_legend() const;
   std::optional<Extent> durations_at(QPoint position) const;
-  QString step_hover_text(const Extent& durations) const;
+  std::optional<std::int64_t> peak_at(QPoint position) const;
+  QString step_hover_text(const Extent& durations, std::int64_t step) const;
   void toggle(StringId name);
   void offer_all_curves(QPoint position);
   void paint_visible_range(QPainter& painter) const;

@@ -46,26 +46,48 @@ void fill_runs(QPainter& painter, const std::vector<QRect>& runs, const QBrush& 
   painter.restore();
 }
 
+// Runs of compacted steps, in pieces wide enough for a label. Where a step lies within its bucket is not
+// known.
+void paint_buckets(QPainter& painter, const TimeAxis& axis, std::span<const CompactedSteps> buckets, int top,
+                   int height) {
+  for (auto first = buckets.begin(); first != buckets.end();) {
+    TimeRange time = first->stand_in.time;
+    auto end = first + 1;
+    for (;
+         end != buckets.end() && end->first_step == end[-1].end_step && axis.width_of(time) < 3 * kMinGroupPx;
+         ++end)
+      time.end_ns = end->stand_in.time.end_ns;
+    const QRectF area = axis.area_of(time, top, height);
+    paint_block(painter, area, blend(theme().background, theme().muted_text, 0.09F));
+    const QString numbers = QStringLiteral("%1–%2").arg(first->first_step).arg(end[-1].end_step - 1);
+    paint_fitting_text(painter, area, {"Steps " + numbers + ", compacted", numbers});
+    first = end;
+  }
+}
+
 QColor phase_fill(Phase phase) { return blend(theme().phase(phase), theme().background, 0.15F); }
 
 }  // namespace
 
 void paint_step_band(QPainter& painter, const TimeAxis& axis, const History& history,
                      std::optional<std::int64_t> selected_step, int top, int height) {
-  const AppendLog<Step>& steps = history.steps;
+  const StepLog& steps = history.steps;
   const std::int64_t count = std::ssize(steps);
-  const std::int64_t first = first_ending_after(steps, axis.view.begin_ns) - steps.begin();
-  const std::int64_t end =
-      std::min<std::int64_t>(count, first_ending_after(steps, axis.view.end_ns) - steps.begin() + 1);
+  const std::int64_t first = steps.first_ending_after(axis.view.begin_ns);
+  const std::int64_t end = std::min<std::int64_t>(count, steps.first_ending_after(axis.view.end_ns) + 1);
   if (first >= end) return;
+  const CompactedSteps* bucket = steps.bucket_of(first);
+  const std::int64_t measured = bucket != nullptr ? std::min(bucket->end_step, end) - 1 : first;
   const double step_px =
-      std::max(1.0, axis.width_of({steps[first].time.end_ns, steps[end - 1].time.end_ns})) /
-      static_cast<double>(std::max<std::int64_t>(1, end - first - 1));
+      std::max(1.0, axis.width_of({steps[measured].time.end_ns, steps[end - 1].time.end_ns})) /
+      static_cast<double>(std::max<std::int64_t>(1, end - measured - 1));
   const std::int64_t group =
-      end - first < 10 || step_px >= kMinStepPx ? 1 : round_up_to_nice(kMinGroupPx / step_px);
+      end - measured < 10 || step_px >= kMinStepPx ? 1 : round_up_to_nice(kMinGroupPx / step_px);
   painter.setPen(theme().text);
-  for (std::int64_t step = first / group * group; step < end; step += group) {
+  paint_buckets(painter, axis, steps.compacted_in(first, end), top, height);
+  for (std::int64_t step = measured / group * group; step < end; step += group) {
     const std::int64_t last = std::min(count, step + group) - 1;
+    if (steps[step].compacted || steps[last].compacted) continue;
     const TimeRange time{steps[step].time.begin_ns, steps[last].time.end_ns};
     if (!time.touches(axis.view)) continue;
     const QRectF area = axis.area_of(time, top, height);

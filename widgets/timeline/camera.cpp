@@ -21,7 +21,7 @@ bool is_all(const Process& process, TimeRange range, Availability availability) 
 
 // As during validation, when the last finished step would be old news.
 bool is_busy_outside_steps(const Process& process) {
-  const AppendLog<Step>& steps = process.history.steps;
+  const StepLog& steps = process.history.steps;
   if (steps.empty()) return true;
   const TimeRange last = steps.back().time;
   if (process.time.end_ns - last.end_ns < kRollingViewNs + last.duration_ns()) return false;
@@ -35,15 +35,16 @@ std::int64_t middle_of(TimeRange range) { return std::midpoint(range.begin_ns, r
 }  // namespace
 
 std::optional<std::int64_t> typical_step(const Process& process) {
-  const AppendLog<Step>& steps = process.history.steps;
+  const StepLog& steps = process.history.steps;
   std::vector<std::int64_t> candidates;
-  for (std::int64_t step = 0; step < std::ssize(steps) && std::ssize(candidates) < kStepsSampled; ++step) {
-    if (steps[step].detail == StepDetail::Full) candidates.push_back(step);
+  for (const Step& step : steps.exact()) {
+    if (std::ssize(candidates) == kStepsSampled) break;
+    if (step.detail == StepDetail::Full) candidates.push_back(step.number);
   }
   if (candidates.empty()) {
     if (const auto partial = process.history.nearest_detailed_step(0)) return partial;
-    candidates.resize(std::min<std::size_t>(steps.size(), kStepsSampled));
-    std::iota(candidates.begin(), candidates.end(), 0);
+    for (const Step& step : steps.exact() | std::views::take(kStepsSampled))
+      candidates.push_back(step.number);
   }
   if (candidates.empty()) return std::nullopt;
   std::ranges::stable_sort(candidates, {}, [&](std::int64_t step) { return steps[step].time.duration_ns(); });
@@ -51,9 +52,10 @@ std::optional<std::int64_t> typical_step(const Process& process) {
 }
 
 std::optional<std::int64_t> newest_detailed_step(const Process& process) {
-  const AppendLog<Step>& steps = process.history.steps;
+  const StepLog& steps = process.history.steps;
   std::int64_t looked_at = 0;
-  for (std::int64_t step = std::ssize(steps) - 1; step >= 0 && looked_at < kStepsSampled; --step) {
+  for (std::int64_t step = std::ssize(steps) - 1;
+       step >= steps.latest_stretch_begin() && looked_at < kStepsSampled; --step) {
     if (steps[step].detail != StepDetail::Full) continue;
     ++looked_at;
     const auto is_loading = [](const Coverage& part) { return part.availability == Availability::Loading; };
@@ -144,7 +146,7 @@ void Camera::follow_step(TimeRange step) {
 }
 
 void Camera::follow(const Process& process) {
-  const AppendLog<Step>& steps = process.history.steps;
+  const StepLog& steps = process.history.steps;
   const std::int64_t duration_ns =
       zoomed_ ? view_.duration_ns() : std::min(kRollingViewNs, process.time.duration_ns());
   const TimeRange live_edge{process.time.end_ns - duration_ns, process.time.end_ns};

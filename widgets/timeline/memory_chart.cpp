@@ -70,15 +70,11 @@ const Refusal* MemoryChart::refusal_at(int x) const {
 }
 
 void MemoryChart::add_step_totals() {
-  const AppendLog<Step>& steps = memory_.process->history.steps;
-  const auto first_ending_after = [&](std::int64_t time_ns) {
-    return std::ranges::upper_bound(steps, time_ns, {}, [](const Step& step) { return step.time.end_ns; }) -
-           steps.begin();
-  };
-  std::int64_t first = first_ending_after(axis_.view.begin_ns);
+  const StepLog& steps = memory_.process->history.steps;
+  std::int64_t first = steps.first_ending_after(axis_.view.begin_ns);
   for (int x = 0; x < plot_.width(); ++x) {
     const std::int64_t end_ns = axis_.time_at(plot_.left() + x + 1);
-    const std::int64_t open = first_ending_after(end_ns);
+    const std::int64_t open = steps.first_ending_after(end_ns);
     const bool open_has_begun = open < std::ssize(steps) && steps[open].time.begin_ns < end_ns;
     Column& column = columns_[x];
     const Series& peaks = column.known() ? memory_.light_peak_bytes : memory_.peak_bytes;
@@ -180,7 +176,7 @@ void MemoryChart::paint_scale(QPainter& painter) const {
 
 // A step's total is known only at its end, so a wide step has a dot there and no line.
 void MemoryChart::paint_step_totals(QPainter& painter) const {
-  const AppendLog<Step>& steps = memory_.process->history.steps;
+  const StepLog& steps = memory_.process->history.steps;
   const double floor_y = y_of(0);
   for (int x = 0; x < plot_.width(); ++x) {
     const Column& column = columns_[x];

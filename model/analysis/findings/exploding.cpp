@@ -7,13 +7,13 @@
 #include <ranges>
 #include <set>
 
-#include "model/analysis/findings/norm_rises.h"
 #include "model/analysis/findings/rate_jumps.h"
 #include "model/analysis/findings/rules.h"
 #include "model/analysis/findings/training_facts.h"
 #include "model/analysis/findings/wording.h"
 #include "model/analysis/span_queries.h"
 #include "model/analysis/units.h"
+#include "model/store/norm_rises.h"
 
 namespace stepscope {
 namespace {
@@ -141,10 +141,9 @@ bool comes_with_a_new_optimizer(const History& history, const std::vector<NormPo
 }
 
 std::optional<Explosion> find_growth(const Process& process, const std::vector<NormPoint>& series,
-                                     double factor) {
+                                     double factor, Highs highs) {
   constexpr std::int64_t kBlurSteps = 5;  // Noise blurs the foot by a few steps.
   std::optional<Explosion> passing;
-  Highs highs;
   for (const NormRise rise : find_rises(series, factor)) {
     highs.extend_to(series, rise.foot);
     const std::int64_t foot_step = series[rise.foot].step;
@@ -162,11 +161,24 @@ std::optional<Explosion> find_growth(const Process& process, const std::vector<N
   return passing;
 }
 
-std::optional<Explosion> find_explosion(const Process& process, const std::vector<NormPoint>& series) {
-  if (auto huge = huge_from_the_start(series)) return huge;
-  // The smaller factor alone would cut a slow rise into pieces, each too small to tell.
-  const std::optional<Explosion> steep = find_growth(process, series, kLeastGrowth);
-  return steep ? steep : find_growth(process, series, kTenfold);
+// Each stretch of exact steps is judged by itself, but for the highs that came before it.
+std::optional<Explosion> find_explosion(const Process& process, const std::stop_token& stop) {
+  std::optional<Explosion> passing;
+  Highs highs;
+  for (const StepLog::Stretch& steps : process.history.steps.stretches()) {
+    const std::vector<NormPoint> series = norm_series(steps, stop);
+    if (series.empty()) continue;
+    if (auto huge = steps.front().number == 0 ? huge_from_the_start(series) : std::nullopt) return huge;
+    // The smaller factor alone would cut a slow rise into pieces, each too small to tell.
+    std::optional<Explosion> found = find_growth(process, series, kLeastGrowth, highs);
+    if (!found) found = find_growth(process, series, kTenfold, highs);
+    if (found && found->severity != Severity::Info) return found;
+    if (!passing) passing = found;
+    if (steps.back().number + 1 == std::ssize(process.history.steps)) break;
+    highs.extend_to(series, series.size() - 1);
+    highs.next = 0;
+  }
+  return passing;
 }
 
 void explain_growth(const Explosion& explosion, Finding& finding) {
@@ -235,7 +247,7 @@ Finding describe(const Process& process, const Explosion& explosion) {
 
 void check_exploding(const Process& process, Diagnosis& diagnosis, std::stop_token stop) {
   if (!can_judge_norms(process, kKind, diagnosis)) return;
-  if (const auto explosion = find_explosion(process, norm_series(process.history, stop)))
+  if (const auto explosion = find_explosion(process, stop))
     diagnosis.findings.push_back(describe(process, *explosion));
 }
 

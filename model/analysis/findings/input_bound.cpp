@@ -10,6 +10,7 @@
 #include "model/analysis/findings/training_facts.h"
 #include "model/analysis/findings/wording.h"
 #include "model/analysis/units.h"
+#include "model/format/digest.h"
 
 namespace stepscope {
 namespace {
@@ -23,7 +24,7 @@ constexpr std::int64_t kTellingWaitNs = 4'000'000;
 constexpr double kNotableShare = 0.25;
 constexpr std::size_t kBlockRounds = 8;
 
-// A step; or where there are none, the time from one batch to the next.
+// A step of the latest stretch of exact ones; or where there are none, the time from one batch to the next.
 struct Round {
   TimeRange time;
   std::int64_t wait_ns = 0;
@@ -39,7 +40,8 @@ struct Pace {
 std::vector<Round> rounds_of(const History& history) {
   std::vector<Round> rounds;
   if (history.steps.size() >= 2) {
-    for (const Step& step : history.steps) rounds.push_back({step.time, step.phase_ns[raw(Phase::Data)]});
+    for (const Step& step : history.steps.exact_from(history.steps.latest_stretch_begin()))
+      rounds.push_back({step.time, step.phase_ns[raw(Phase::Data)]});
     return rounds;
   }
   for (const auto& [time, phase] : history.phases) {
@@ -49,6 +51,18 @@ std::vector<Round> rounds_of(const History& history) {
   }
   if (!rounds.empty()) rounds.pop_back();  // Its end is unknown.
   return rounds;
+}
+
+// A wait that the latest stretch begins with reaches back through the buckets that have it too.
+std::int64_t onset_step(const StepLog& steps, std::size_t round, double least_share) {
+  std::int64_t onset = steps.latest_stretch_begin() + static_cast<std::int64_t>(round);
+  if (round > 0) return onset;
+  for (const CompactedSteps& bucket : steps.compacted() | std::views::reverse) {
+    const Digest& digest = *bucket.digest;
+    if (static_cast<double>(digest.phase_ns[raw(Phase::Data)]) < least_share * digest.duration_ns.sum) break;
+    onset = bucket.first_step;
+  }
+  return onset;
 }
 
 bool has_workers(const Process& process) {
@@ -235,7 +249,10 @@ void check_input_bound(const Process& process, Diagnosis& diagnosis, std::stop_t
   Finding finding{
       .kind = std::string(kKind),
       .severity = bound_onset || idles_a_device ? Severity::Warning : Severity::Info,
-      .step = process.history.steps.size() >= 2 ? std::optional<std::int64_t>(*onset) : std::nullopt,
+      .step = process.history.steps.size() >= 2
+                  ? std::optional(
+                        onset_step(process.history.steps, *onset, bound_onset ? kBoundShare : kNotableShare))
+                  : std::nullopt,
       .title = "Training waits for data",
       .message = fmt::format("{} of the time goes to waiting for the DataLoader.", share_text(whole.share)),
       .evidence = {share_evidence("share of the time spent waiting", whole.share),

@@ -63,7 +63,7 @@ std::int64_t median(std::vector<std::int64_t> values) {
 // Recording slows the launches. Light steps show by how much; without any, this is none.
 std::optional<std::int64_t> cost_of_detail_ns(const Process& process, const SteadyTime& time) {
   std::vector<std::int64_t> light_ns;
-  for (const Step& step : process.history.steps) {
+  for (const Step& step : process.history.steps.exact()) {
     if (step.detail == StepDetail::Light) light_ns.push_back(step.time.duration_ns());
   }
   if (light_ns.empty() || time.steps.empty() || process.info.trace) return std::nullopt;

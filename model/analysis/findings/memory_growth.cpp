@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <ranges>
 
 #include "model/analysis/findings/rules.h"
 #include "model/analysis/findings/training_facts.h"
@@ -11,6 +13,7 @@
 #include "model/analysis/memory/growth.h"
 #include "model/analysis/span_queries.h"
 #include "model/analysis/units.h"
+#include "model/format/digest.h"
 
 namespace stepscope {
 namespace {
@@ -76,6 +79,27 @@ std::optional<Climb> find_climb(const std::vector<Reading>& readings) {
   const bool is_new_ground = static_cast<double>(climb.top.bytes) - high >= climb.bytes() / 2;
   return is_new_ground && climb.bytes_per_step() >= kNotableBytesPerStep ? std::optional(climb)
                                                                          : std::nullopt;
+}
+
+// The lowest reading in each run of steps as long as the widest bucket, so that they are evenly spaced.
+std::vector<Reading> lows_of_whole_run(const StepLog& steps, const AllocatorCounts& counts) {
+  std::int64_t width = 1;
+  for (const CompactedSteps& bucket : steps.compacted())
+    width = std::max(width, bucket.end_step - bucket.first_step);
+  std::map<std::int64_t, Reading> lows;
+  const auto add = [&](Reading reading) {
+    Reading& low = lows.try_emplace(reading.step / width, reading).first->second;
+    if (reading.bytes < low.bytes) low = reading;
+  };
+  for (const CompactedSteps& bucket : steps.compacted()) {
+    if (const ValueDigest* live = counts.of_bucket(bucket, &StepBytes::live))
+      add({live->minimum_step, static_cast<std::uint64_t>(live->minimum)});
+  }
+  for (const Step& step : steps.exact()) {
+    if (const auto bytes = counts.of_step(step).live) add({step.number, *bytes});
+  }
+  const auto all = lows | std::views::values;
+  return {all.begin(), all.end()};
 }
 
 // A graph that is kept is never meant. Other tensors may be, so they have to weigh something.
@@ -177,9 +201,11 @@ void check_allocator(const Process& process, Allocator allocator, const std::vec
   if (!is_traced && !is_more_than_training_state(process.catalog, *climb)) return;
 
   Finding finding = describe(*climb, allocator.in_words());
-  const std::uint64_t working_bytes = AllocatorCounts(process.history, allocator)
-                                          .of_step(process.history.steps[climb->foot.step])
-                                          .peak.value_or(0);
+  const AllocatorCounts counts(process.history, allocator);
+  std::uint64_t working_bytes = counts.of_step(process.history.steps[climb->foot.step]).peak.value_or(0);
+  const CompactedSteps* bucket = process.history.steps.bucket_of(climb->foot.step);
+  if (const ValueDigest* peaks = bucket != nullptr ? counts.of_bucket(*bucket, &StepBytes::peak) : nullptr)
+    working_bytes = static_cast<std::uint64_t>(peaks->minimum);
   finding.severity = severity_of(*climb, static_cast<double>(working_bytes),
                                  is_traced && static_cast<bool>(growth.groups.front().example.holder));
   if (is_traced) {
@@ -203,8 +229,16 @@ void check_memory_growth(const Process& process, Diagnosis& diagnosis, std::stop
   for (const Allocator allocator : allocators_of(process)) {
     const AllocatorCounts counts(history, allocator);
     std::vector<Reading> readings;
-    for (std::int64_t step = 0; step < std::ssize(history.steps) && !stop.stop_requested(); ++step) {
-      if (const auto bytes = counts.of_step(history.steps[step]).live) readings.push_back({step, *bytes});
+    for (const Step& step : history.steps.exact_from(history.steps.latest_stretch_begin())) {
+      if (const auto bytes = counts.of_step(step).live) readings.push_back({step.number, *bytes});
+    }
+    // A climb that is older than the latest stretch, or too slow to show in it, shows in the whole run.
+    if (!history.steps.compacted().empty()) {
+      const std::optional<Climb> recent = find_climb(readings);
+      std::vector<Reading> lows = lows_of_whole_run(history.steps, counts);
+      const std::optional<Climb> whole = find_climb(lows);
+      if (whole && (!recent || whole->onset < history.steps.latest_stretch_begin()))
+        readings = std::move(lows);
     }
     any_recorded = any_recorded || !readings.empty();
     check_allocator(process, allocator, readings, diagnosis, stop);

@@ -104,13 +104,15 @@ class VanishingRule {
   bool has_depth() const { return !layers_.stacks.empty(); }
 
   std::optional<Finding> find(const std::stop_token& stop) {
-    const std::int64_t count = std::ssize(history_.steps);
+    const AppendLog<Step>& exact = history_.steps.exact();
+    const std::int64_t count = std::ssize(exact);
     // An odd stride does not keep in time with what a script does every 2, 4 or 8 steps.
     const std::int64_t stride = (count / kMostProbes) | 1;
     std::vector<Profile> episode;
     std::optional<Finding> passed;
     std::int64_t sound_step = -1;
-    for (std::int64_t step = 0; step < count && !stop.stop_requested();) {
+    for (std::int64_t at = 0; at < count && !stop.stop_requested();) {
+      const std::int64_t step = exact[at].number;
       if (std::optional<Profile> profile = profile_at(step, sound_step < 0); profile && profile->is_near()) {
         episode.push_back(std::move(*profile));
       } else if (profile) {
@@ -119,7 +121,7 @@ class VanishingRule {
         sound_step = step;
       }
       const std::int64_t last_steps = count - static_cast<std::int64_t>(kFewestSteps);
-      step = step >= last_steps ? step + 1 : std::min(step + stride, last_steps);
+      at = at >= last_steps ? at + 1 : std::min(at + stride, last_steps);
     }
     std::optional<Finding> lasting = judge(episode, sound_step, std::nullopt);
     return lasting ? lasting : passed;
@@ -153,12 +155,15 @@ class VanishingRule {
   }
 
   std::int64_t onset_between(std::int64_t sound_step, std::int64_t vanished_step) const {
-    while (sound_step + 1 < vanished_step) {
-      const std::int64_t middle = std::midpoint(sound_step, vanished_step);
-      const std::optional<Profile> profile = profile_at(middle, sound_step < 0);
-      (profile && profile->is_near() ? vanished_step : sound_step) = middle;
+    const StepLog::Stretch between = history_.steps.exact_in(sound_step + 1, vanished_step);
+    std::int64_t sound = -1;
+    std::int64_t vanished = std::ssize(between);
+    while (sound + 1 < vanished) {
+      const std::int64_t middle = std::midpoint(sound, vanished);
+      const std::optional<Profile> profile = profile_at(between[middle].number, sound_step < 0 && sound < 0);
+      (profile && profile->is_near() ? vanished : sound) = middle;
     }
-    return vanished_step;
+    return vanished < std::ssize(between) ? between[vanished].number : vanished_step;
   }
 
   std::optional<Finding> judge(std::vector<Profile>& episode, std::int64_t sound_step,

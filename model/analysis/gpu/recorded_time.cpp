@@ -83,11 +83,11 @@ std::vector<std::int64_t> settled_steps(const Process& process) {
   std::int64_t until_ns = provisional.empty() ? kAllTime.end_ns : provisional.front().begin_ns;
   if (const Observation* end = end_of_gpu_recording(process)) until_ns = end->time_ns;
   std::vector<std::int64_t> settled;
-  for (std::int64_t step = 0; step < std::ssize(process.history.steps); ++step) {
-    const TimeRange time = process.history.steps[step].time;
+  for (const Step& step : process.history.steps.exact()) {
+    const TimeRange time = step.time;
     if (time.end_ns > until_ns) break;
     const auto stretch = range_holding(stretches, time.begin_ns);
-    if (stretch && stretches[*stretch].end_ns >= time.end_ns) settled.push_back(step);
+    if (stretch && stretches[*stretch].end_ns >= time.end_ns) settled.push_back(step.number);
   }
   return settled;
 }

@@ -1,6 +1,7 @@
 #include "model/analysis/gradients/gradient_index.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace stepscope {
 namespace {
@@ -27,6 +28,12 @@ bool ParameterList::ever_measured() const {
 void GradientIndex::follow(const Process& process) {
   if (stream_ != process.stream) *this = {};
   stream_ = process.stream;
+  // A tree that is not in use would keep the readings alive that were compacted.
+  if (std::exchange(compaction_, compaction_of(process.history.steps)) ==
+      compaction_of(process.history.steps))
+    return;
+  coarse_trees_.clear();
+  trees_.clear();
 }
 
 void GradientIndex::update_outline(const Process& process) {

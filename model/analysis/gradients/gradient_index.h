@@ -49,6 +49,7 @@ class GradientIndex {
                                  const std::stop_token& stop);
 
   StreamId stream_{};
+  std::pair<std::size_t, std::size_t> compaction_;
   std::shared_ptr<const Structure> structure_;
   std::size_t parameter_count_ = 0;
   std::shared_ptr<const ParameterOutline> outline_;

@@ -5,6 +5,8 @@
 #include <ranges>
 #include <vector>
 
+#include "model/format/digest.h"
+
 namespace stepscope {
 namespace {
 
@@ -94,6 +96,15 @@ std::optional<double> fitness(const Tally& tally, std::variant<Condition, Extrem
   return std::get<Extreme>(wanted) == Extreme::Largest ? tally.maximum : -tally.minimum;
 }
 
+// Of the other conditions, a bucket knows only that they occurred.
+std::int64_t step_of_wanted(const ValueDigest& norm, std::variant<Condition, Extreme> wanted,
+                            std::int64_t otherwise) {
+  if (const auto* condition = std::get_if<Condition>(&wanted))
+    return *condition == Condition::NonFinite ? norm.first_non_finite_step : otherwise;
+  if (!norm.has_value()) return otherwise;
+  return std::get<Extreme>(wanted) == Extreme::Largest ? norm.maximum_step : norm.minimum_step;
+}
+
 }  // namespace
 
 std::optional<Condition> Tally::most_urgent() const {
@@ -156,6 +167,11 @@ Tally Readings::at(const History& history, std::int64_t step) const {
   return tally;
 }
 
+Tally Readings::tally_at(const History& history, std::size_t index) const {
+  return std::visit([&](const auto& log) { return tally_of(log[index], metric_, parameter_, history); },
+                    log_);
+}
+
 void Readings::add_to(std::span<Tally> cells, std::int64_t first_step, std::int64_t width, std::size_t index,
                       const History& history) const {
   const int shift = std::countr_zero(static_cast<std::uint64_t>(width));
@@ -170,21 +186,51 @@ void Readings::add_to(std::span<Tally> cells, std::int64_t first_step, std::int6
   std::visit(add, log_);
 }
 
+Tally tally_of(const CompactedSteps& bucket, Metric metric, ParameterId parameter) {
+  const GradientDigest* gradient = is_of_every_step(metric) ? bucket.digest->gradient_of(parameter) : nullptr;
+  if (gradient == nullptr) return {};
+  const ValueDigest& norm = gradient->norm;
+  Tally tally = norm.non_finite > 0 ? non_finite_at(norm.first_non_finite_step) : Tally{};
+  for (const auto& [flag, condition] :
+       {std::pair<std::uint8_t, Condition>(GradientDigest::kNone, Condition::None),
+        {GradientDigest::kFrozen, Condition::Frozen},
+        {GradientDigest::kUnreadable, Condition::Unreadable},
+        {GradientDigest::kOverflow, Condition::Overflow},
+        {GradientDigest::kEmpty, Condition::Empty}}) {
+    if (gradient->has(flag)) tally.add(Tally::of(condition));
+  }
+  if (counts_non_finite(metric)) {
+    if (norm.has_value() || gradient->has(GradientDigest::kZero)) tally.add(Tally::of(0.0));
+    return tally;
+  }
+  if (gradient->has(GradientDigest::kZero)) tally.add(Tally::of(Condition::Zero));
+  const double divisor = metric == Metric::Rms ? std::sqrt(static_cast<double>(gradient->elements)) : 1;
+  if (norm.has_value() && divisor > 0) tally.add({norm.minimum / divisor, norm.maximum / divisor});
+  return tally;
+}
+
 std::optional<ReadingPlace> find_reading(const History& history, Metric metric,
                                          std::span<const ParameterId> parameters, std::int64_t first_step,
                                          std::int64_t end_step, std::variant<Condition, Extreme> wanted) {
   std::optional<ReadingPlace> best;
   double best_fitness = 0;
-  std::vector<Tally> steps(std::max<std::int64_t>(0, end_step - first_step));
+  const auto consider = [&](ReadingPlace place, double fit) {
+    if (best && std::pair(fit, -place.step) <= std::pair(best_fitness, -best->step)) return;
+    best = place;
+    best_fitness = fit;
+  };
   for (const ParameterId parameter : parameters) {
     const Readings readings(history, metric, parameter);
-    std::ranges::fill(steps, Tally{});
-    readings.add_to(steps, first_step, 1, readings.first_index_at(first_step), history);
-    for (std::int64_t step = first_step; step < end_step; ++step) {
-      const auto fit = fitness(steps[step - first_step], wanted);
-      if (!fit || (best && std::pair(*fit, -step) <= std::pair(best_fitness, -best->step))) continue;
-      best = {parameter, step};
-      best_fitness = *fit;
+    const std::size_t end = readings.first_index_at(end_step);
+    for (std::size_t index = readings.first_index_at(first_step); index < end; ++index) {
+      if (const auto fit = fitness(readings.tally_at(history, index), wanted))
+        consider({parameter, readings.step_of(index)}, *fit);
+    }
+    for (const CompactedSteps& bucket : history.steps.compacted_in(first_step, end_step)) {
+      const auto fit = fitness(tally_of(bucket, metric, parameter), wanted);
+      if (!fit) continue;
+      const ValueDigest& norm = bucket.digest->gradient_of(parameter)->norm;
+      consider({parameter, step_of_wanted(norm, wanted, std::max(first_step, bucket.first_step))}, *fit);
     }
   }
   return best;

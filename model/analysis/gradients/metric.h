@@ -87,6 +87,7 @@ class Readings {
   std::size_t first_index_at(std::int64_t step) const;
   std::size_t shared_prefix(const Readings& other) const;  // How many are known to be the same in both.
   Tally at(const History& history, std::int64_t step) const;
+  Tally tally_at(const History& history, std::size_t index) const;
 
   // Adds those from `index` on to cells of `width` steps, a power of two, as far as the cells reach.
   void add_to(std::span<Tally> cells, std::int64_t first_step, std::int64_t width, std::size_t index,
@@ -99,6 +100,9 @@ class Readings {
       log_;
 };
 
+// Only the norm outlasts compaction, so the metrics that need more have nothing in a bucket.
+Tally tally_of(const CompactedSteps& bucket, Metric metric, ParameterId parameter);
+
 struct ReadingPlace {
   ParameterId parameter{};
   std::int64_t step = 0;
@@ -107,7 +111,8 @@ struct ReadingPlace {
 
 enum class Extreme : std::uint8_t { Largest, Smallest };
 
-// The earliest reading in [first_step, end_step) with that condition or that extreme. It reads them all.
+// The earliest reading in [first_step, end_step) with that condition or that extreme. It reads them all. A
+// bucket counts whole, so the step of its extreme may lie outside the range.
 std::optional<ReadingPlace> find_reading(const History& history, Metric metric,
                                          std::span<const ParameterId> parameters, std::int64_t first_step,
                                          std::int64_t end_step, std::variant<Condition, Extreme> wanted);

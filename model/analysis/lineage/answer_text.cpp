@@ -129,7 +129,7 @@ std::string event_line(const Process& process, const LifeEvent& event) {
   const bool of_memory = event.kind == LifeEventKind::Allocated || event.kind == LifeEventKind::Freed;
   const std::string what =
       std::string(life_event_name(event.kind)) + (of_memory ? "" : fmt::format(" v{}", event.version));
-  const AppendLog<Step>& steps = process.history.steps;
+  const StepLog& steps = process.history.steps;
   const std::string when = event.step
                                ? fmt::format("step {} + {}", *event.step,
                                              duration_text(event.time_ns - steps[*event.step].time.begin_ns))

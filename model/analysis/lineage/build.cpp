@@ -373,7 +373,8 @@ LineageGraphPtr Builder::build(const std::stop_token& stop, TensorId wanted) {
 
 LineageGraphPtr build_lineage(const Process& process, std::int64_t step, const std::stop_token& stop,
                               TensorId wanted) {
-  if (step < 0 || step >= std::ssize(process.history.steps)) return nullptr;
+  if (step < 0 || step >= std::ssize(process.history.steps) || process.history.steps[step].compacted)
+    return nullptr;
   return Builder(process, step, stop).build(stop, wanted);
 }
 

@@ -262,14 +262,17 @@ bool is_none_gradient(const Process& process, std::int64_t step, const TensorQue
 
 std::optional<std::int64_t> step_with_tensor(const Process& process, TensorId tensor, std::int64_t near_step,
                                              const std::stop_token& stop) {
-  const AppendLog<Step>& steps = process.history.steps;
+  const StepLog& steps = process.history.steps;
   const std::int64_t count = std::ssize(steps);
   if (count == 0 || tensor == TensorId::None) return std::nullopt;
-  near_step = std::clamp<std::int64_t>(near_step, 0, count - 1);
+  const AppendLog<Step>& exact = steps.exact();
+  const std::int64_t start =
+      steps.exact_from(std::clamp<std::int64_t>(near_step, 0, count - 1)).begin() - exact.begin();
   // 0, -1, +1, -2, +2 and so on.
-  for (std::int64_t turn = 0; turn < 2 * count && !stop.stop_requested(); ++turn) {
-    const std::int64_t step = near_step + (turn % 2 == 0 ? turn / 2 : -(turn + 1) / 2);
-    if (step >= 0 && step < count && step_uses(process, steps[step], tensor, stop)) return step;
+  for (std::int64_t turn = 0; turn <= 2 * std::ssize(exact) && !stop.stop_requested(); ++turn) {
+    const std::int64_t at = start + (turn % 2 == 0 ? turn / 2 : -(turn + 1) / 2);
+    if (at >= 0 && at < std::ssize(exact) && step_uses(process, exact[at], tensor, stop))
+      return exact[at].number;
   }
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "model/analysis/memory/block.h"
+#include "model/format/digest.h"
 #include "model/format/observation_kind.h"
 
 namespace stepscope {
@@ -58,13 +59,34 @@ StepBytes AllocatorCounts::of_records(std::size_t first, std::size_t end) const 
 }
 
 StepBytes AllocatorCounts::of_step(const Step& step) const {
+  if (step.compacted) return {};
   if (allocator_.is_cpu()) return {step.live_bytes, step.peak_bytes};
   return of_records(records_until(step.time.begin_ns), records_until(step.time.end_ns));
 }
 
-StepBytes AllocatorCounts::of_run() const {
+const ValueDigest* AllocatorCounts::of_bucket(const CompactedSteps& bucket,
+                                              std::optional<std::uint64_t> StepBytes::* field) const {
+  const Digest& digest = *bucket.digest;
+  const ValueDigest* bytes = nullptr;
+  if (allocator_.is_cpu()) {
+    if (field != &StepBytes::reserved)
+      bytes = field == &StepBytes::live ? &digest.live_bytes : &digest.peak_bytes;
+  } else if (const DeviceDigest* device = digest.memory_of(allocator_.device)) {
+    bytes = field == &StepBytes::live ? &device->allocated_bytes : &device->peak_allocated_bytes;
+    if (field == &StepBytes::reserved) bytes = &device->reserved_bytes;
+  }
+  return bytes != nullptr && bytes->has_value() ? bytes : nullptr;
+}
+
+StepBytes AllocatorCounts::of_run(const StepLog& steps) const {
   if (allocator_.is_cpu()) return {.peak = cpu_peak_bytes_};
-  const StepBytes all = of_records(0, records_.size());
+  StepBytes all = of_records(0, records_.size());
+  for (const CompactedSteps& bucket : steps.compacted()) {
+    for (const auto field : {&StepBytes::peak, &StepBytes::reserved}) {
+      if (const ValueDigest* bytes = of_bucket(bucket, field))
+        all.*field = std::max((all.*field).value_or(0), static_cast<std::uint64_t>(bytes->maximum));
+    }
+  }
   return {.peak = all.peak, .reserved = all.reserved};
 }
 

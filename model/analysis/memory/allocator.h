@@ -10,6 +10,8 @@
 
 namespace stepscope {
 
+struct ValueDigest;
+
 struct Allocator {
   static constexpr std::int32_t kCpu = -1;
 
@@ -41,7 +43,10 @@ class AllocatorCounts {
   std::size_t records_until(std::int64_t time_ns) const;
   std::optional<std::uint64_t> reserved_at(std::int64_t time_ns) const;
   StepBytes of_step(const Step& step) const;
-  StepBytes of_run() const;  // Without `live`.
+  // Null where the bucket has nothing of it.
+  const ValueDigest* of_bucket(const CompactedSteps& bucket,
+                               std::optional<std::uint64_t> StepBytes::* field) const;
+  StepBytes of_run(const StepLog& steps) const;  // Without `live`.
 
  private:
   StepBytes of_records(std::size_t first, std::size_t end) const;

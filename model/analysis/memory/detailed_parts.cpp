@@ -7,19 +7,27 @@
 namespace stepscope {
 namespace {
 
-void cut_window(const AppendLog<Step>& steps, TimeRange window, std::vector<DetailedPart>& parts) {
+void cut_window(const StepLog& steps, TimeRange window, std::vector<DetailedPart>& parts) {
   std::int64_t begin_ns = window.begin_ns;
   const auto add = [&](std::int64_t step, std::int64_t end_ns) {
     end_ns = std::min(end_ns, window.end_ns);
     if (end_ns <= begin_ns) return;
-    parts.push_back({step, {begin_ns, end_ns}, begin_ns != window.begin_ns});
+    parts.push_back({step,
+                     {begin_ns, end_ns},
+                     !parts.empty() && parts.back().time.end_ns == begin_ns && begin_ns != window.begin_ns});
     begin_ns = end_ns;
   };
   if (!steps.empty()) add(StepMemory::kSetUp, steps.front().time.begin_ns);
-  auto step =
-      std::ranges::upper_bound(steps, begin_ns, {}, [](const Step& each) { return each.time.end_ns; });
-  for (; step != steps.end() && begin_ns < window.end_ns; ++step)
-    add(step - steps.begin(), step->time.end_ns);
+  for (std::int64_t number = steps.first_ending_after(begin_ns);
+       number < std::ssize(steps) && begin_ns < window.end_ns;) {
+    if (const CompactedSteps* bucket = steps.bucket_of(number)) {
+      begin_ns = bucket->stand_in.time.end_ns;  // Where its steps begin is no longer known.
+      number = bucket->end_step;
+    } else {
+      add(number, steps[number].time.end_ns);
+      ++number;
+    }
+  }
   add(std::ssize(steps), window.end_ns);
 }
 

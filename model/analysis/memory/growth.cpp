@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "model/analysis/memory/bindings.h"
+#include "model/format/digest.h"
 
 namespace stepscope {
 namespace {
@@ -189,22 +190,28 @@ class GrowthFinder {
   std::map<std::int64_t, Survivors> survivors_;
 };
 
-std::optional<std::ranges::minmax_result<double>> live_extent(const AppendLog<Step>& steps,
+std::optional<std::ranges::minmax_result<double>> live_extent(const StepLog& steps,
                                                               const AllocatorCounts& counts,
                                                               std::ptrdiff_t begin, std::ptrdiff_t end) {
   std::optional<std::ranges::minmax_result<double>> extent;
-  for (const Step& step : std::ranges::subrange(steps.begin() + begin, steps.begin() + end)) {
-    const std::optional<std::uint64_t> live = counts.of_step(step).live;
-    if (!live) continue;
-    const auto bytes = static_cast<double>(*live);
+  const auto add = [&](double bytes) {
     if (!extent) extent = {bytes, bytes};
     extent = {std::min(extent->min, bytes), std::max(extent->max, bytes)};
+  };
+  for (const Step& step : steps.exact_in(begin, end)) {
+    if (const auto live = counts.of_step(step).live) add(static_cast<double>(*live));
+  }
+  for (const CompactedSteps& bucket : steps.compacted_in(begin, end)) {
+    const ValueDigest* live = counts.of_bucket(bucket, &StepBytes::live);
+    if (live == nullptr) continue;
+    if (live->minimum_step >= begin && live->minimum_step < end) add(live->minimum);
+    if (live->maximum_step >= begin && live->maximum_step < end) add(live->maximum);
   }
   return extent;
 }
 
 // Compares the lowest values of the last two quarters, which a passing rise does not move.
-void add_trend(const AppendLog<Step>& steps, const AllocatorCounts& counts, MemoryGrowth& growth) {
+void add_trend(const StepLog& steps, const AllocatorCounts& counts, MemoryGrowth& growth) {
   const std::ptrdiff_t count = std::ssize(steps);
   const std::ptrdiff_t quarter = count / 4;
   if (quarter < 2) return;

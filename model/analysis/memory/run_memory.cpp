@@ -125,7 +125,7 @@ RunMemoryPtr MemoryAnalysis::update(const Process& process, const std::stop_toke
   std::vector<StepMemoryPtr> steps;
   steps.reserve(results_.size());
   for (const Result& result : results_) steps.push_back(result.memory);
-  return summarise(allocator_, counts.of_run(), std::move(steps));
+  return summarise(allocator_, counts.of_run(process.history.steps), std::move(steps));
 }
 
 RunMemoryPtr analyse_memory(const Process& process, Allocator allocator) {

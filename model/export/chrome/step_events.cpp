@@ -26,9 +26,9 @@ bool crosses(const Lane& lane, TimeRange step) {
 // The spans of a row must nest, or Perfetto leaves some out.
 bool steps_nest_on(const Process& process, ThreadId thread) {
   return std::ranges::none_of(process.lanes, [&](const auto& entry) {
-    return entry.first.thread == thread && std::ranges::any_of(process.history.steps, [&](const Step& step) {
-             return crosses(entry.second, step.time);
-           });
+    return entry.first.thread == thread &&
+           std::ranges::any_of(process.history.steps.exact(),
+                               [&](const Step& step) { return crosses(entry.second, step.time); });
   });
 }
 
@@ -50,11 +50,15 @@ void write_number(std::string_view key, std::optional<double> value, EventWriter
 void write_steps(const Process& process, Rows& rows, EventWriter& out) {
   const History& history = process.history;
   if (!history.steps.empty()) {
-    const bool nests = rows.main_thread() != ThreadId::None && steps_nest_on(process, rows.main_thread());
+    const bool nests = history.steps.compacted().empty() && rows.main_thread() != ThreadId::None &&
+                       steps_nest_on(process, rows.main_thread());
     const Row row = nests ? rows.of(rows.main_thread()) : rows.add("Steps");
-    for (std::size_t number = 0; number < history.steps.size(); ++number) {
-      const Step& step = history.steps[number];
-      out.span(R"("user_annotation")", fmt::format("\"ProfilerStep#{}\"", number), row, step.time);
+    for (const CompactedSteps& bucket : history.steps.compacted()) {
+      out.span(kCategory, fmt::format("\"steps {}-{}, compacted\"", bucket.first_step, bucket.end_step - 1),
+               row, bucket.stand_in.time);
+    }
+    for (const Step& step : history.steps.exact()) {
+      out.span(R"("user_annotation")", fmt::format("\"ProfilerStep#{}\"", step.number), row, step.time);
       out.argument("Detail", kDetailNames.at(raw(step.detail)));
       write_number("Loss", step.loss, out);
       write_number("Gradient norm", step.gradient_norm, out);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/store/ingest/compaction.h"
 #include "model/store/ingest/recording_ingest.h"
 
 namespace stepscope {
@@ -40,6 +41,30 @@ void HistoryIngest::add(Summary summary, std::int64_t recording_begin_ns) {
         std::max(clamp_time(memory.time_ns), log.empty() ? kAllTime.begin_ns : log.back().time_ns);
     log.push_back(memory);
   }
+  if (is_restoring_) return;
+  steps_.fold_waiting(std::min(until_ns, rule_.earliest_end_ns().value_or(until_ns)));
+  keep_within_budget();
+}
+
+bool HistoryIngest::set_budget(std::size_t bytes) {
+  budget_bytes_ = bytes;
+  return keep_within_budget();
+}
+
+bool HistoryIngest::keep_within_budget() {
+  // What is always kept may itself be over the budget, and compacting after every step would take long.
+  if (history_bytes(history_) <= std::max(budget_bytes_, compacted_bytes_ + (compacted_bytes_ / 4)))
+    return false;
+  compact(history_, budget_bytes_);
+  const std::int64_t open_step_ns =
+      history_.steps.empty() ? kAllTime.begin_ns + 1 : history_.steps.back().time.end_ns;
+  history_.forgotten_records +=
+      phases_.forget_since(open_step_ns, most_entries(budget_bytes_, sizeof(PhaseInterval)));
+  forget_crowded_records(history_, budget_bytes_);
+  logged_.follow_logs();
+  hyperparameters_.follow_logs();
+  compacted_bytes_ = history_bytes(history_);
+  return true;
 }
 
 void HistoryIngest::add_mark(const Mark& mark) {
@@ -50,7 +75,9 @@ void HistoryIngest::add_mark(const Mark& mark) {
   if (mark.kind == MarkKind::DetailOn) steps_.add_reason(mark);
   if (mark.kind == MarkKind::OptimizerSkipped) steps_.add_skip(mark.time_ns);
 
-  const std::optional<StepEnd> end = rule_.observe(mark);
+  const auto marked_end =
+      mark.kind == MarkKind::UserStep ? std::optional(StepEnd{mark.time_ns}) : std::nullopt;
+  const std::optional<StepEnd> end = is_restoring_ ? marked_end : rule_.observe(mark);
   if (!end) return;
   if (end->replaces_inferred) {
     user_marks_steps_ = mark.kind == MarkKind::UserStep;

@@ -4,6 +4,16 @@
 
 namespace stepscope {
 
+MarkKind begin_mark_of(Phase phase) {
+  return std::array{MarkKind::DataBegin, MarkKind::ForwardBegin, MarkKind::BackwardBegin,
+                    MarkKind::OptimizerBegin}[raw(phase)];
+}
+
+MarkKind end_mark_of(Phase phase) {
+  return std::array{MarkKind::DataEnd, MarkKind::ForwardEnd, MarkKind::BackwardEnd,
+                    MarkKind::OptimizerEnd}[raw(phase)];
+}
+
 void PhaseTracker::observe(const Mark& mark) {
   switch (mark.kind) {
     case MarkKind::DataBegin:
@@ -59,6 +69,7 @@ AppendLog<PhaseInterval>::Iterator PhaseTracker::first_ending_after(std::int64_t
 
 std::array<std::int64_t, kPhaseCount> PhaseTracker::time_by_phase(TimeRange range) const {
   std::array<std::int64_t, kPhaseCount> sums{};
+  if (hull(range, forgotten_time_) == range) sums = forgotten_ns_;
   for (auto at = first_ending_after(range.begin_ns); at != phases_.end() && at->time.begin_ns < range.end_ns;
        ++at) {
     sums[raw(at->phase)] += intersection(at->time, range).duration_ns();
@@ -73,6 +84,31 @@ std::vector<OpenPhase> PhaseTracker::open_at(std::int64_t time_ns) const {
   std::vector<OpenPhase> open = open_;
   for (OpenPhase& each : open) each.time.end_ns = std::max(since_ns_, time_ns);
   return open;
+}
+
+std::size_t PhaseTracker::forget_since(std::int64_t time_ns, std::size_t most_intervals) {
+  const auto first = std::ranges::lower_bound(phases_, time_ns, {},
+                                              [](const PhaseInterval& each) { return each.time.begin_ns; });
+  const auto count = static_cast<std::size_t>(phases_.end() - first);
+  if (count <= most_intervals) return 0;
+  if (forgotten_time_.begin_ns < time_ns) {
+    forgotten_time_ = first->time;
+    forgotten_ns_ = {};
+  }
+  const std::size_t surplus = count - (most_intervals / 2);
+  std::size_t forgotten = 0;
+  phases_.keep_if([&](const PhaseInterval& interval) {
+    if (interval.time.begin_ns < time_ns || forgotten == surplus) return true;
+    ++forgotten;
+    forgotten_time_.end_ns = interval.time.end_ns;
+    forgotten_ns_[raw(interval.phase)] += interval.time.duration_ns();
+    return false;
+  });
+  return surplus;
+}
+
+void PhaseTracker::add_open_marks(std::vector<Mark>& marks) const {
+  for (const OpenPhase& open : open_) marks.push_back({since_ns_, begin_mark_of(open.phase), open.subject});
 }
 
 bool PhaseTracker::any_phase_in(TimeRange range) const {

@@ -10,6 +10,9 @@
 
 namespace stepscope {
 
+MarkKind begin_mark_of(Phase phase);
+MarkKind end_mark_of(Phase phase);
+
 // Turns phase marks into intervals that never overlap: the innermost phase owns the time. An end without a
 // begin is ignored. A phase whose end was lost closes with the one around it, or when a later step begins it
 // again.
@@ -27,6 +30,10 @@ class PhaseTracker {
   std::array<std::int64_t, kPhaseCount> time_by_phase(TimeRange range) const;
   bool any_phase_in(TimeRange range) const;
 
+  // Keeps only the sums of the older intervals since that time, if there are too many. Returns how many went.
+  std::size_t forget_since(std::int64_t time_ns, std::size_t most_intervals);
+  void add_open_marks(std::vector<Mark>& marks) const;
+
  private:
   AppendLog<PhaseInterval>::Iterator first_ending_after(std::int64_t time_ns) const;
   void begin(Phase phase, const Mark& mark);
@@ -38,6 +45,8 @@ class PhaseTracker {
   std::size_t from_earlier_steps_ = 0;  // How many of them.
   std::int64_t since_ns_ = kAllTime.begin_ns;
   std::optional<std::int64_t> first_begin_ns_;
+  TimeRange forgotten_time_{kAllTime.begin_ns, kAllTime.begin_ns};
+  std::array<std::int64_t, kPhaseCount> forgotten_ns_{};
 };
 
 }  // namespace stepscope

@@ -1,9 +1,11 @@
 #include "model/store/ingest/step_builder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "model/format/detail_reason.h"
+#include "model/store/digests.h"
 #include "model/store/ingest/recording_ingest.h"
 #include "model/store/recording_state.h"
 
@@ -36,10 +38,75 @@ void StepBuilder::begin_after_pause(Step& step) const {
   step.follows_pause = true;
 }
 
+void StepBuilder::expect(std::vector<Digest> digests) {
+  for (Digest& digest : digests) digests_.push_back(std::move(digest));
+}
+
+std::size_t StepBuilder::give_up_expecting() { return std::exchange(digests_, {}).size(); }
+
+void StepBuilder::write_due_digests() {
+  StepLog& steps = history_.steps;
+  if (digests_.empty() || digests_.front().first_step != std::ssize(steps)) return;
+  std::vector<CompactedSteps> buckets(steps.compacted().begin(), steps.compacted().end());
+  std::int64_t next_step = std::ssize(steps);
+  std::int64_t last_end_ns = steps.empty() ? kAllTime.begin_ns : steps.back().time.end_ns;
+  for (; !digests_.empty() && digests_.front().first_step == next_step; digests_.pop_front()) {
+    Digest& digest = digests_.front();
+    digest.begin_ns = std::max(digest.begin_ns, last_end_ns);
+    if (!make_valid(digest)) break;
+    next_step = digest.end_step;
+    last_end_ns = digest.end_ns;
+    buckets.emplace_back(std::move(digest));
+  }
+  steps.compact(std::move(buckets));
+}
+
+void StepBuilder::add_waiting(Summary& records) const {
+  for (const std::int64_t end_ns : ends_) records.marks.push_back({end_ns, MarkKind::UserStep});
+  for (const Mark& reason : reasons_) {
+    const bool is_ahead = history_.steps.empty() || reason.time_ns >= history_.steps.back().time.end_ns;
+    if (is_ahead && !history_.detail_within({reason.time_ns, reason.time_ns + 1}).empty())
+      records.marks.push_back(reason);
+  }
+  for (const auto& [time_ns, record] : waiting_) {
+    if (std::holds_alternative<Skip>(record)) records.marks.push_back({time_ns, MarkKind::OptimizerSkipped});
+    if (const auto* scalar = std::get_if<Scalar>(&record)) records.scalars.push_back(*scalar);
+    if (const auto* reading = std::get_if<GradientReading>(&record)) records.gradients.push_back(*reading);
+    if (const auto* reading = std::get_if<WeightReading>(&record)) records.weights.push_back(*reading);
+  }
+}
+
+void StepBuilder::fold_waiting(std::int64_t until_ns) {
+  constexpr std::size_t kFewRecords = 256;
+  if (!ends_.empty() || waiting_.size() < kFewRecords + (2 * folded_count_)) return;
+  const auto end = waiting_.upper_bound(until_ns);
+  if (end == waiting_.begin()) return;
+  // What came before a pause may belong to no step.
+  const std::int64_t time_ns = std::prev(end)->first;
+  const Pause* pause = recording_state(history_).last_pause_before(time_ns);
+  const auto first = pause != nullptr ? waiting_.upper_bound(pause->time.end_ns) : waiting_.begin();
+  if (first == waiting_.end() || first->first > time_ns) return;
+  StepMeasurements sum;
+  for (auto at = first; at != end; at = waiting_.erase(at)) take(at->second, sum);
+  Summary records;
+  sum.add_as_records(time_ns, records);
+  if (sum.step.skipped) add_skip(time_ns);
+  for (const Scalar& scalar : records.scalars) add(scalar);
+  for (GradientReading& reading : records.gradients) add(std::move(reading));
+  for (WeightReading& reading : records.weights) add(std::move(reading));
+  folded_count_ = waiting_.size();
+}
+
 void StepBuilder::merge_written_steps() {
   merged_ = {};
   Step& merged = merged_.step;
-  for (const Step& step : history_.steps) {
+  const Digest compacted = stepscope::merged(history_.steps.compacted());
+  if (!compacted.loss.empty())
+    merged.loss = compacted.loss.non_finite > 0 ? std::nan("") : compacted.loss.sum;
+  if (compacted.peak_bytes.has_value()) merged.peak_bytes = to_count(compacted.peak_bytes.maximum);
+  merged.gradient_pass_ns = compacted.gradient_pass_ns;
+  merged.skipped = compacted.skipped_steps > 0;
+  for (const Step& step : history_.steps.exact()) {
     if (step.loss) merged_.take(Scalar{.kind = ScalarKind::Loss, .value = *step.loss});
     if (step.live_bytes) merged.live_bytes = step.live_bytes;
     merged.peak_bytes = std::max(merged.peak_bytes, step.peak_bytes);
@@ -57,8 +124,9 @@ void StepBuilder::merge_written_steps() {
 }
 
 void StepBuilder::settle(std::int64_t until_ns, std::int64_t recording_begin_ns) {
-  const AppendLog<Step>& steps = history_.steps;
+  const StepLog& steps = history_.steps;
   if (!steps.empty()) correct_written_steps();
+  write_due_digests();
   for (; !ends_.empty() && ends_.front() < until_ns; ends_.pop_front()) {
     const std::int64_t end_ns = ends_.front();
     StepMeasurements next = std::exchange(merged_, {});
@@ -74,16 +142,23 @@ void StepBuilder::settle(std::int64_t until_ns, std::int64_t recording_begin_ns)
     next.step.reason = take_reason(end_ns);
     take_records(next.step.time.end_ns, next);
     write(std::ssize(steps), next);
+    write_due_digests();
   }
 }
 
 void StepBuilder::correct_written_steps() {
-  const AppendLog<Step>& steps = history_.steps;
+  const StepLog& steps = history_.steps;
   const auto correct = [&](std::int64_t number) {
     StepMeasurements corrected;
     corrected.step = steps[number];
+    const std::size_t waited = waiting_.size();
     take_records(corrected.step.time.end_ns, corrected);
-    write(number, corrected);
+    if (corrected.step.compacted) {
+      history_.forgotten_records +=
+          waited - waiting_.size();  // Which step they belong to is no longer known.
+    } else {
+      write(number, corrected);
+    }
   };
   while (!waiting_.empty() && waiting_.begin()->first <= steps.back().time.end_ns) {
     correct(history_.step_holding(waiting_.begin()->first));
@@ -91,17 +166,21 @@ void StepBuilder::correct_written_steps() {
   if (detail_of(steps.back().time) != steps.back().detail) correct(std::ssize(steps) - 1);
 }
 
-void StepBuilder::take_records(std::int64_t end_ns, StepMeasurements& into) {
-  const auto take = [&into]<typename Record>(Record& record) {
+void StepBuilder::take(Waiting& waiting, StepMeasurements& into) {
+  const auto take_record = [&into]<typename Record>(Record& record) {
     if constexpr (std::is_same_v<Record, Skip>) {
       into.step.skipped = true;
     } else {
       into.take(std::move(record));
     }
   };
+  std::visit(take_record, waiting);
+}
+
+void StepBuilder::take_records(std::int64_t end_ns, StepMeasurements& into) {
   for (; !waiting_.empty() && waiting_.begin()->first <= end_ns; waiting_.erase(waiting_.begin())) {
     if (is_of_unrecorded_step(history_, waiting_.begin()->first, into.step)) continue;
-    std::visit(take, waiting_.begin()->second);
+    take(waiting_.begin()->second, into);
   }
 }
 

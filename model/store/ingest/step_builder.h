@@ -5,6 +5,7 @@
 #include <map>
 #include <variant>
 
+#include "model/format/digest.h"
 #include "model/format/step_rule.h"
 #include "model/store/history.h"
 #include "model/store/ingest/phase_tracker.h"
@@ -30,9 +31,21 @@ class StepBuilder {
   // Writes the steps that end before `until_ns`, and corrects those of which more has come.
   void settle(std::int64_t until_ns, std::int64_t recording_begin_ns);
 
+  // Each takes its place once the steps before it are written.
+  void expect(std::vector<Digest> digests);
+  std::size_t give_up_expecting();  // Returns how many found no place.
+
+  // What has not been written yet.
+  void add_waiting(Summary& records) const;
+  // Sums up the records of a step that goes on and on, if they are many. No step may end before `until_ns`.
+  void fold_waiting(std::int64_t until_ns);
+
  private:
   struct Skip {};
+  using Waiting = std::variant<Skip, Scalar, GradientReading, WeightReading>;
 
+  static void take(Waiting& waiting, StepMeasurements& into);
+  void write_due_digests();
   void merge_written_steps();
   void correct_written_steps();
   void take_records(std::int64_t end_ns, StepMeasurements& into);
@@ -45,9 +58,10 @@ class StepBuilder {
   const PhaseTracker& phases_;
   std::deque<std::int64_t> ends_;
   std::deque<Mark> reasons_;  // The one in force at the last step's end, and later ones.
-  std::multimap<std::int64_t, std::variant<Skip, Scalar, GradientReading, WeightReading>>
-      waiting_;              // By time.
-  StepMeasurements merged_;  // What step 0 takes over from the steps that it replaced.
+  std::deque<Digest> digests_;
+  std::multimap<std::int64_t, Waiting> waiting_;  // By time.
+  std::size_t folded_count_ = 0;                  // How many were left when they were last folded.
+  StepMeasurements merged_;                       // What step 0 takes over from the steps that it replaced.
 };
 
 }  // namespace stepscope

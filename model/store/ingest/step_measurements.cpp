@@ -104,6 +104,47 @@ void StepMeasurements::take_latest_gradients(const History& history) {
   for (const auto& [parameter, samples] : history.gradients) gradients_[parameter] = samples.back();
 }
 
+void add_scalars_of(const Step& step, std::int64_t time_ns, std::vector<Scalar>& scalars) {
+  const auto add = [&]<typename Value>(ScalarKind kind, const std::optional<Value>& value) {
+    if (value) scalars.push_back({.time_ns = time_ns, .kind = kind, .value = static_cast<double>(*value)});
+  };
+  add(ScalarKind::Loss, step.loss);
+  add(ScalarKind::NormBeforeClipping, step.norm_before_clipping);
+  add(ScalarKind::LiveBytes, step.live_bytes);
+  add(ScalarKind::PeakBytes, step.peak_bytes);
+  add(ScalarKind::CollectiveNs, step.collective_ns);
+  if (step.gradient_pass_ns > 0) add(ScalarKind::GradientPassNs, std::optional(step.gradient_pass_ns));
+}
+
+GradientRow row_of(ParameterId parameter, const GradientSample& sample) {
+  return {.parameter = parameter,
+          .state = sample.state,
+          .statistics = sample.statistics,
+          .carried_over = sample.carried_over,
+          .placement = sample.placement};
+}
+
+void StepMeasurements::add_as_records(std::int64_t time_ns, Summary& records) const {
+  add_scalars_of(step, time_ns, records.scalars);
+  const auto histogram_of = [](const auto& samples, ParameterId parameter) {
+    const auto found = samples.find(parameter);
+    return found != samples.end() ? std::optional(*found->second.histogram) : std::nullopt;
+  };
+  std::vector<GradientReading>& readings = records.gradients;
+  for (const auto* samples : {&before_clipping_, &gradients_}) {
+    for (const auto& [parameter, sample] : *samples) {
+      if (readings.empty() || readings.back().point != sample.point ||
+          readings.back().loss_scale != sample.loss_scale)
+        readings.push_back({time_ns, sample.point, sample.loss_scale});
+      GradientRow& row = readings.back().rows.emplace_back(row_of(parameter, sample));
+      if (samples == &gradients_) row.histogram = histogram_of(gradient_histograms_, parameter);
+    }
+  }
+  for (const auto& [parameter, sample] : weights_)
+    records.weights.push_back(
+        {time_ns, parameter, sample.statistics, histogram_of(weight_histograms_, parameter), sample.update});
+}
+
 void StepMeasurements::write(std::int64_t number, History& history) {
   const bool has_gradients = !gradients_.empty();
   const bool has_clipping = !before_clipping_.empty();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <vector>
 
 #include "model/store/history.h"
 
@@ -16,6 +17,7 @@ class StepMeasurements {
   void take(GradientReading reading);
   void take(WeightReading reading);
   void take_latest_gradients(const History& history);
+  void add_as_records(std::int64_t time_ns, Summary& records) const;  // All but `step.skipped`.
 
   // As step `number`, which is the next one or one that is there already.
   void write(std::int64_t number, History& history);
@@ -27,6 +29,10 @@ class StepMeasurements {
   std::map<ParameterId, WeightSample> weights_;
   std::map<ParameterId, HistogramSample> weight_histograms_;
 };
+
+// These two give what StepMeasurements::take() would make the step or the sample from.
+void add_scalars_of(const Step& step, std::int64_t time_ns, std::vector<Scalar>& scalars);
+GradientRow row_of(ParameterId parameter, const GradientSample& sample);
 
 // A count that a capture holds as a double. Zero for NaN and negative values.
 std::uint64_t to_count(double value);

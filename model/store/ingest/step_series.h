@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -55,6 +56,32 @@ class StepSeries {
         log.push_back(std::move(value));
       }
     }
+  }
+
+  // To call when the oldest entries of the logs may have gone.
+  void follow_logs() {
+    for (auto& [key, times] : unsettled_times_) {
+      const std::size_t size = logs_[key].size();
+      if (times.size() > size) times.erase(times.begin(), times.end() - static_cast<std::ptrdiff_t>(size));
+    }
+  }
+
+  // Calls `visit(key, value, time_ns)` for each entry, with no time for those whose step is certain.
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const auto& [key, log] : logs_) {
+      const auto times = unsettled_times_.find(key);
+      const std::size_t settled = log.size() - (times != unsettled_times_.end() ? times->second.size() : 0);
+      for (std::size_t index = 0; index < log.size(); ++index)
+        visit(key, log[index],
+              index < settled ? std::nullopt : std::optional(times->second[index - settled]));
+    }
+  }
+
+  void add_settled(const Key& key, Value value) {
+    auto& log = logs_[key];
+    if (!log.empty()) value.step = std::max(value.step, log.back().step);
+    log.push_back(std::move(value));
   }
 
  private:

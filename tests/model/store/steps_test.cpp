@@ -247,7 +247,7 @@ TEST_F(Steps, DetailFollowsTheWindows) {
   iteration(400);
   const History& history = send(500);
   std::vector<StepDetail> details;
-  for (const Step& step : history.steps) details.push_back(step.detail);
+  for (const Step& step : history.steps.exact()) details.push_back(step.detail);
   EXPECT_EQ(details,
             (std::vector{StepDetail::Full, StepDetail::Light, StepDetail::Partial, StepDetail::Full}));
   EXPECT_EQ(history.nearest_detailed_step(1), 0);

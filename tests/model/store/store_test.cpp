@@ -23,7 +23,7 @@ std::uint64_t digest(const Snapshot& snapshot) {
     sum = (sum * 1'000'003) + std::hash<Value>()(value);
   };
   for (const auto& process : snapshot.processes) {
-    for (const Step& step : process->history.steps) mix(step.time.end_ns);
+    for (const Step& step : process->history.steps.exact()) mix(step.time.end_ns);
     for (const std::string& text : process->catalog.strings) mix(text);
     for (const auto& [id, samples] : process->history.gradients) {
       for (const GradientSample& sample : samples) mix(sample.statistics.sum_squares);

@@ -79,11 +79,11 @@ class StepStripTest : public QObject {
   void a_skipped_overflow_is_not_marked_as_a_nan() {
     Step step;
     step.gradient_norm = INFINITY;
-    QVERIFY(step_duration_point(step, 0).has(SeriesMarks::kNonFinite));
+    QVERIFY(step_duration_point(step).has(SeriesMarks::kNonFinite));
     step.skipped = true;
-    QVERIFY(!step_duration_point(step, 0).has(SeriesMarks::kNonFinite));
+    QVERIFY(!step_duration_point(step).has(SeriesMarks::kNonFinite));
     step.loss = NAN;
-    QVERIFY(step_duration_point(step, 0).has(SeriesMarks::kNonFinite));
+    QVERIFY(step_duration_point(step).has(SeriesMarks::kNonFinite));
   }
 
   void one_nan_among_thousands_of_steps_shows_and_can_be_clicked() {

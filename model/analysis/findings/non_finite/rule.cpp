@@ -158,7 +158,8 @@ Finding explain_halt(const Process& process, const Halt& halt, std::string_view 
 }
 
 bool has_loss(const Process& process) {
-  return std::ranges::any_of(process.history.steps, [](const Step& step) { return step.loss.has_value(); });
+  return std::ranges::any_of(process.history.steps.exact(),
+                             [](const Step& step) { return step.loss.has_value(); });
 }
 
 // A script that checks its loss stops before backward(), which is where a light step reads it.
@@ -172,7 +173,7 @@ void note_unchecked(const Process& process, Diagnosis& diagnosis) {
   const auto& steps = process.history.steps;
 
   const bool has_norm =
-      std::ranges::any_of(steps, [](const Step& step) { return step.gradient_norm.has_value(); });
+      std::ranges::any_of(steps.exact(), [](const Step& step) { return step.gradient_norm.has_value(); });
   if (process.info.trace || (!has_loss(process) && process.history.gradients.empty())) {
     const char* reason = process.info.trace
                              ? "a trace holds no tensor values; record the run with `stepscope run`"

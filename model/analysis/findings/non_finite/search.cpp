@@ -35,7 +35,8 @@ OriginPtr origin_of_damage(const Process& process, const Damage& damage, const S
 // How far back from a step the operators are all here and not too many. Set-up counts too.
 std::int64_t earliest_traceable_ns(const Process& process, std::int64_t step) {
   const auto& steps = process.history.steps;
-  const auto detailed = std::max<std::int64_t>(1, std::ranges::count(steps, StepDetail::Full, &Step::detail));
+  const auto detailed =
+      std::max<std::int64_t>(1, std::ranges::count(steps.exact(), StepDetail::Full, &Step::detail));
   const auto most_steps =
       static_cast<std::int64_t>(kMostTracedSpans / ((process.totals.spans / detailed) + 1)) + 1;
   std::int64_t first = step;
@@ -149,8 +150,8 @@ std::optional<Halt> find_unrecorded_loss(const Process& process, const std::stop
   const auto last = reference_step(process, {.first = std::ssize(steps)});
   if (!last || process.info.trace || !into_loss(*last, {})) return std::nullopt;
   std::vector<std::int64_t> traceable;
-  for (std::int64_t step = 0; step < *last; ++step) {
-    if (is_traceable(process, step)) traceable.push_back(step);
+  for (const Step& step : steps.exact_in(0, *last)) {
+    if (is_traceable(process, step.number)) traceable.push_back(step.number);
   }
   const auto found =
       std::ranges::partition_point(traceable, [&](std::int64_t step) { return !into_loss(step, {}); });

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "model/store/history.h"
+#include "model/store/step_log.h"
 
 namespace stepscope {
 
@@ -19,7 +19,7 @@ struct NormPoint {
 };
 
 // Leaves out the steps that a scaler skipped, and those without a finite norm.
-std::vector<NormPoint> norm_series(const History& history, const std::stop_token& stop);
+std::vector<NormPoint> norm_series(StepLog::Stretch steps, const std::stop_token& stop = {});
 
 // Indices into the series.
 struct NormRise {

@@ -1,4 +1,4 @@
-#include "model/analysis/findings/norm_rises.h"
+#include "model/store/norm_rises.h"
 
 #include <algorithm>
 #include <array>
@@ -66,17 +66,17 @@ std::size_t find_foot(const std::vector<NormPoint>& series, std::size_t low, std
 
 }  // namespace
 
-std::vector<NormPoint> norm_series(const History& history, const std::stop_token& stop) {
+std::vector<NormPoint> norm_series(StepLog::Stretch steps, const std::stop_token& stop) {
   std::vector<NormPoint> series;
-  for (std::int64_t number = 0; number < std::ssize(history.steps) && !stop.stop_requested(); ++number) {
-    const Step& step = history.steps[number];
+  for (const Step& step : steps) {
+    if (stop.stop_requested()) break;
     if (step.skipped) continue;
     const double after = step.gradient_norm.value_or(0);
     const double before = step.norm_before_clipping.value_or(0);
     if (!std::isfinite(after) || !std::isfinite(before)) {
       if (!series.empty()) series.back().precedes_overflow = true;
     } else if (const double norm = std::max(after, before); norm > 0) {
-      series.push_back({number, norm, std::abs(step.loss.value_or(kNan))});
+      series.push_back({step.number, norm, std::abs(step.loss.value_or(kNan))});
     }
   }
   for (std::size_t i = 0; i < series.size(); ++i) series[i].level = level_at(series, i);
