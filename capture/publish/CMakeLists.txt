@@ -1,5 +1,6 @@
 add_library(stepscope_publish STATIC
   background_thread.cpp
+  definition_log.cpp
   disk_thread.cpp
   frame_log.cpp
   live_log.cpp
@@ -9,4 +10,4 @@ add_library(stepscope_publish STATIC
   segment_writer.cpp
   tensor_log.cpp
   viewer_server.cpp)
-target_link_libraries(stepscope_publish PUBLIC stepscope_format PRIVATE stepscope_wire Threads::Threads)
+target_link_libraries(stepscope_publish PUBLIC stepscope_format stepscope_retention PRIVATE stepscope_wire Threads::Threads)

@@ -36,8 +36,7 @@ class DiskThread::Work {
       : warnings_(std::move(warnings)),
         patience_(options.disk_patience),
         on_read_(std::move(on_read)),
-        log_(std::in_place, options.capture_path, stream, options.segment_bytes, options.recent_bytes,
-             options.tensor_budget_bytes) {}
+        log_(std::in_place, options, stream) {}
 
   void push(Task task) {
     {
@@ -84,6 +83,11 @@ class DiskThread::Work {
     return false;
   }
 
+  FramePtr evicted() {
+    const std::scoped_lock lock(mutex_);
+    return evicted_;
+  }
+
   std::atomic<std::size_t> queued_bytes = 0;
   std::atomic<std::uint64_t> total_bytes = 0;
 
@@ -99,6 +103,7 @@ class DiskThread::Work {
 
   void perform(const FramePtr& frame) {
     warnings_->attempt(Failure::Disk, [&] { log_->append(frame); });
+    note_evicted();
     queued_bytes -= frame->bytes.size();
   }
 
@@ -114,7 +119,13 @@ class DiskThread::Work {
   void perform(PendingRead& pending) {
     std::vector<FramePtr> frames;
     warnings_->attempt(Failure::Disk, [&] { frames = pending.read(*log_); });
+    note_evicted();
     pending.result.set_value(std::move(frames));
+  }
+
+  void note_evicted() {
+    const std::scoped_lock lock(mutex_);
+    evicted_ = log_->evicted();
   }
 
   // A task that has used up one waiter's patience is not waited for again.
@@ -139,6 +150,7 @@ class DiskThread::Work {
   std::condition_variable task_added_;
   std::condition_variable awaited_changed_;
   std::deque<Task> tasks_;
+  FramePtr evicted_;
   std::size_t tensor_bytes_ = 0;
   std::uint64_t tasks_done_ = 0;
   std::optional<std::uint64_t> hung_task_;
@@ -168,6 +180,8 @@ std::size_t DiskThread::queued_bytes() const { return work_->queued_bytes; }
 
 std::uint64_t DiskThread::total_bytes() const { return work_->total_bytes + work_->queued_bytes; }
 
+FramePtr DiskThread::evicted() const { return work_->evicted(); }
+
 void DiskThread::close() {
   if (!thread_.joinable()) return;
   if (work_->finish()) {
@@ -178,13 +192,13 @@ void DiskThread::close() {
 }
 
 FramePtr first_from(const FrameLog& log, FrameKind kind, std::uint64_t sequence,
-                    FrameSeries::Bookmark& bookmark) {
+                    FrameLog::Bookmark& bookmark) {
   if (kind == FrameKind::Tensor) {
     SequenceSet none;
     return log.tensors().take_next(sequence, log.tensors().count(), none);
   }
-  const FrameSeries& series = kind == FrameKind::Summary ? log.summaries() : log.details();
-  return sequence < series.count() ? series.find(sequence, bookmark) : nullptr;
+  return kind == FrameKind::Summary ? log.find_summary(sequence, bookmark)
+                                    : log.find_detail(sequence, bookmark);
 }
 
 }  // namespace stepscope

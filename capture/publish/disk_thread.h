@@ -37,6 +37,7 @@ class DiskThread {
 
   std::size_t queued_bytes() const;  // Without tensors.
   std::uint64_t total_bytes() const;
+  FramePtr evicted() const;  // As in FrameLog, as of the last finished read or write.
 
   // Writes what is queued. If the disk has hung, says so and leaves the thread behind.
   void close();
@@ -49,6 +50,6 @@ class DiskThread {
 
 // The frame of this kind with this number; if that is gone, the first one after it; null if there is none.
 FramePtr first_from(const FrameLog& log, FrameKind kind, std::uint64_t sequence,
-                    FrameSeries::Bookmark& bookmark);
+                    FrameLog::Bookmark& bookmark);
 
 }  // namespace stepscope

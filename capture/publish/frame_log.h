@@ -1,71 +1,69 @@
-// Every frame of a stream: definitions and the latest frames in memory, the rest on disk.
+// A stream's frames on disk, under the folder's size limit.
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "capture/publish/publisher.h"
 #include "capture/publish/segment_writer.h"
 #include "capture/publish/tensor_log.h"
+#include "capture/retention/folder_keeper.h"
 #include "model/format/frame_file.h"
+#include "model/format/summary_files.h"
 
 namespace stepscope {
 
-// The summary frames, or the detail frames.
-class FrameSeries {
+class FrameLog {
  public:
   // One reader's place on disk, so that reading in rising order passes over each segment once.
   struct Bookmark {
+    std::optional<SummaryFiles> summaries;
     std::optional<FrameFile> file;
     std::uint64_t segment = 0;
     std::uint64_t next_sequence = 0;
   };
 
-  FrameSeries(SegmentWriter writer, std::size_t recent_limit_bytes)
-      : writer_(std::move(writer)), recent_limit_bytes_(recent_limit_bytes) {}
-
-  std::uint64_t count() const { return recent_.empty() ? 0 : recent_.back()->header.sequence + 1; }
-
-  // The frame with this number, which is below count(); if that was lost, the first one after it.
-  FramePtr find(std::uint64_t sequence, Bookmark& bookmark) const;
-
- private:
-  friend class FrameLog;
-
-  void remember(FramePtr frame);
-  FramePtr find_in_segment(std::uint64_t segment, std::uint64_t sequence, Bookmark& bookmark) const;
-
-  SegmentWriter writer_;
-  std::size_t recent_limit_bytes_;
-  std::size_t recent_bytes_ = 0;
-  std::deque<FramePtr> recent_;
-};
-
-class FrameLog {
- public:
   // Throws Error if the folder cannot be written.
-  FrameLog(const std::string& folder, StreamId stream, std::size_t segment_bytes, std::size_t recent_bytes,
-           TensorLog::Budgets tensor_budget_bytes);
+  FrameLog(const PublisherOptions& options, StreamId stream);
 
-  // Throws Error if the frame did not reach the disk. Viewers still get it while it is recent.
+  // Throws Error if the frame did not reach the disk.
   void append(const FramePtr& frame);
   // Likewise. Returns whether older tensors had to make room.
-  bool append(const TensorFrame& frame) { return tensors_.append(frame, definitions_); }
+  bool append(const TensorFrame& frame);
 
-  const std::vector<FramePtr>& definitions() const { return definitions_; }
-  const FrameSeries& summaries() const { return summaries_; }
-  const FrameSeries& details() const { return details_; }
+  // The frame with this number; if that is gone, the first one after it; null if there is none. In place of
+  // summaries there may be a History frame.
+  FramePtr find_summary(std::uint64_t sequence, Bookmark& bookmark) const;
+  FramePtr find_detail(std::uint64_t sequence, Bookmark& bookmark) const;
+  // The latest Evicted frame, or null. It explains every gap that find_detail() has met.
+  const FramePtr& evicted() const { return evicted_; }
+
+  const SegmentWriter& details() const { return details_; }
   const TensorLog& tensors() const { return tensors_; }
-  std::uint64_t total_bytes() const { return total_bytes_ + tensors_.kept_bytes(); }
+  std::uint64_t total_bytes() const;
 
  private:
-  std::vector<FramePtr> definitions_;
-  FrameSeries summaries_;
-  FrameSeries details_;
+  void append_summary(const Frame& frame);
+  void append_detail(const Frame& frame);
+  void admit(const Frame& frame);
+  void read_evicted() const;
+  FramePtr find_in_segment(std::uint64_t segment, std::uint64_t sequence, Bookmark& bookmark) const;
+
+  std::string folder_;
+  StreamId stream_;
+  std::uint64_t most_segment_bytes_;
+  DefinitionLog definitions_;
+  SegmentWriter summaries_;
+  SegmentWriter details_;
   TensorLog tensors_;
-  std::uint64_t total_bytes_ = 0;
+  std::uint64_t written_bytes_ = 0;
+  std::uint64_t unjudged_detail_bytes_ = 0;  // Since a summary segment was last sealed.
+  std::uint64_t summary_segment_ = 0;
+  std::uint64_t passes_seen_ = 0;
+  mutable FramePtr evicted_;
+  FolderKeeper keeper_;
 };
 
 }  // namespace stepscope

@@ -12,6 +12,9 @@ constexpr std::size_t kReadAheadBytes = std::size_t{1} << 20;
 
 std::uint64_t sequence_of(const FramePtr& frame) { return frame->header.sequence; }
 
+// It stands for every summary up to its own number, and so may reach beyond those that were asked for.
+bool is_history(const FramePtr& frame) { return frame->header.kind == FrameKind::History; }
+
 // Where the run of numbers that `sent` lacks ends.
 std::uint64_t end_of_gap(const SequenceSet& sent, std::uint64_t missing, std::uint64_t limit) {
   const auto next = sent.ranges().upper_bound(missing);
@@ -21,7 +24,7 @@ std::uint64_t end_of_gap(const SequenceSet& sent, std::uint64_t missing, std::ui
 }  // namespace
 
 void LiveLog::add(FramePtr frame) {
-  if (frame->header.kind == FrameKind::Definitions) return definitions_.push_back(std::move(frame));
+  if (frame->header.kind == FrameKind::Definitions) return definitions_.add(std::move(frame));
   Recent& recent = recent_[frame->header.kind];
   recent.bytes += frame->bytes.size();
   recent.frames.push_back(std::move(frame));
@@ -57,10 +60,10 @@ FramePtr LiveLog::take_next(FrameKind kind, std::uint64_t begin, std::uint64_t e
     std::deque<FramePtr>& frames = reader.frames_;
     while (!frames.empty() && sequence_of(frames.front()) < wanted) frames.pop_front();
     reader.begin_ = wanted + 1;
-    if (!frames.empty() && sequence_of(frames.front()) == wanted) {
+    if (!frames.empty() && (sequence_of(frames.front()) == wanted || is_history(frames.front()))) {
       FramePtr frame = std::move(frames.front());
       frames.pop_front();
-      sent.insert(wanted);
+      sent.insert(wanted, sequence_of(frame) + 1);
       return frame;
     }
     sent.insert(wanted, std::min(end, frames.empty() ? reader.end_ : sequence_of(frames.front())));
@@ -76,7 +79,7 @@ FramePtr LiveLog::find_recent(FrameKind kind, std::uint64_t sequence) const {
 
 // The result ends with a null frame if it reaches `end`.
 void LiveLog::begin_read(FrameKind kind, std::uint64_t begin, std::uint64_t end, Reader& reader) const {
-  if (!reader.bookmark_) reader.bookmark_ = std::make_shared<FrameSeries::Bookmark>();
+  if (!reader.bookmark_) reader.bookmark_ = std::make_shared<FrameLog::Bookmark>();
   reader.frames_.clear();
   reader.begin_ = begin;
   reader.end_ = end;
@@ -85,7 +88,7 @@ void LiveLog::begin_read(FrameKind kind, std::uint64_t begin, std::uint64_t end,
     std::size_t bytes = 0;
     for (std::uint64_t next = begin; bytes < kReadAheadBytes; next = sequence_of(frames.back()) + 1) {
       FramePtr frame = next < end ? first_from(log, kind, next, *bookmark) : nullptr;
-      if (frame && sequence_of(frame) >= end) frame = nullptr;
+      if (frame && sequence_of(frame) >= end && !is_history(frame)) frame = nullptr;
       if (!frames.emplace_back(std::move(frame))) break;
       bytes += frames.back()->bytes.size();
     }

@@ -30,7 +30,7 @@ class LiveLog {
     friend class LiveLog;
 
     bool is_waiting_ = false;
-    std::shared_ptr<FrameSeries::Bookmark> bookmark_;  // Used on the disk's thread.
+    std::shared_ptr<FrameLog::Bookmark> bookmark_;  // Used on the disk's thread.
     std::future<std::vector<FramePtr>> read_;
     // All that is left of the numbers in [begin_, end_). While `read_` is pending, the range asked for.
     std::deque<FramePtr> frames_;
@@ -44,7 +44,7 @@ class LiveLog {
   // In rising order within a kind, and after the disk's thread was given it.
   void add(FramePtr frame);
 
-  const std::vector<FramePtr>& definitions() const { return definitions_; }
+  const DefinitionLog& definitions() const { return definitions_; }
   std::uint64_t count(FrameKind kind) const;  // Of any kind but definitions; those that are gone included.
   std::uint64_t total_bytes() const { return disk_.total_bytes(); }
   DiskThread& disk() const { return disk_; }
@@ -66,7 +66,7 @@ class LiveLog {
 
   DiskThread& disk_;
   std::size_t recent_limit_bytes_;
-  std::vector<FramePtr> definitions_;
+  DefinitionLog definitions_;
   std::map<FrameKind, Recent> recent_;
 };
 

@@ -21,6 +21,9 @@ namespace {
 constexpr std::chrono::milliseconds kIdleWait{1000};
 // Summaries have this much room beyond the detail's, and are dropped only when the disk has hung.
 constexpr std::size_t kSummaryReserveBytes = std::size_t{64} << 20;
+// Before the definitions are restated. Every segment repeats them.
+constexpr std::uint64_t kLeastDefinitionGrowthBytes = std::uint64_t{4} << 10;
+constexpr std::uint64_t kMostDefinitionGrowthBytes = std::uint64_t{256} << 10;
 constexpr std::size_t kMostWaitingCommands = 4096;
 
 // Training may change its working folder.
@@ -56,10 +59,11 @@ class Publisher::Impl {
 
   void publish(const Definitions& definitions) {
     warnings_->attempt(Failure::Encoding, [&] {
-      std::vector<Frame> frames = encoder_.encode(definitions);
-      const std::size_t count = frames.size();
-      enqueue(std::move(frames));
-      definition_frames_ += count;
+      enqueue(encoder_.encode(definitions));
+      enqueue(definitions_.restate_if_due(
+          encoder_,
+          std::clamp(options_.max_bytes / 256, kLeastDefinitionGrowthBytes, kMostDefinitionGrowthBytes)));
+      definition_frames_ = definitions_.count();
     });
   }
 
@@ -118,6 +122,7 @@ class Publisher::Impl {
   void enqueue(std::vector<Frame> frames) {
     for (Frame& frame : frames) {
       FramePtr shared = std::make_shared<const Frame>(std::move(frame));
+      if (shared->header.kind == FrameKind::Definitions) definitions_.add(shared);
       disk_.write(shared);
       offer_to_viewers(std::move(shared));
     }
@@ -167,7 +172,8 @@ class Publisher::Impl {
   const std::shared_ptr<Warnings> warnings_;
   bool is_serving_ = false;
 
-  StreamEncoder encoder_;                             // The caller's thread.
+  StreamEncoder encoder_;  // The caller's thread.
+  DefinitionLog definitions_;
   std::atomic<std::uint64_t> definition_frames_ = 0;  // Queued so far.
 
   Compressor tensor_compressor_;  // The thread that publishes tensors, as are the next two.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <tuple>
 
 #include "model/format/error.h"
@@ -13,27 +14,42 @@ namespace stepscope {
 SegmentWriter::SegmentWriter(std::string folder, StreamId stream, FrameKind kind, std::size_t segment_bytes)
     : folder_(std::move(folder)), stream_(stream), kind_(kind), segment_bytes_(segment_bytes) {}
 
-void SegmentWriter::write_definitions(const std::vector<FramePtr>& definitions) {
+void SegmentWriter::write_definitions(const DefinitionLog& definitions) {
   if (!file_) open_segment();
-  for (; definitions_written_ < definitions.size(); ++definitions_written_)
-    write(*definitions[definitions_written_]);
+  while (definitions_written_ < definitions.count()) {
+    const Frame& frame = *definitions.first_from(definitions_written_);
+    write(frame);
+    definitions_written_ = frame.header.sequence + 1;
+    repeated_bytes_ += frame.bytes.size();
+  }
 }
 
-SegmentPlace SegmentWriter::append(const Frame& frame, const std::vector<FramePtr>& definitions) {
+SegmentPlace SegmentWriter::append(const Frame& frame, const DefinitionLog& definitions) {
   next_sequence_ = frame.header.sequence;
-  // Never before the records outweigh the definitions, or repeating those could swamp the capture.
-  if (record_bytes_ >= segment_bytes_ && 2 * record_bytes_ >= file_bytes_) file_ = {};
+  if (is_full()) close();
   write_definitions(definitions);
   const SegmentPlace place{segments_.back(), file_bytes_};
   write(frame);
-  record_bytes_ += frame.bytes.size();
+  if (!opening_bytes_) opening_bytes_ = place.offset_bytes;
   ++next_sequence_;
   return place;
+}
+
+// Never before the rest outweighs the definitions that open it, or repeating those could swamp the capture.
+bool SegmentWriter::is_full() const {
+  return file_ && opening_bytes_ &&
+         file_bytes_ - *opening_bytes_ >= std::max(segment_bytes_, *opening_bytes_);
 }
 
 void SegmentWriter::remove(std::uint64_t first_sequence) {
   ::unlink(path_of(first_sequence).c_str());
   std::erase(segments_, first_sequence);
+}
+
+void SegmentWriter::forget_removed() {
+  std::erase_if(segments_, [this](std::uint64_t segment) {
+    return segment != segments_.back() && ::access(path_of(segment).c_str(), F_OK) != 0 && errno == ENOENT;
+  });
 }
 
 std::string SegmentWriter::path_of(std::uint64_t first_sequence) const {
@@ -46,7 +62,8 @@ void SegmentWriter::open_segment() {
   if (!file_) fail(errno_text());
   mark_as_being_written(file_);
   if (segments_.empty() || segments_.back() != next_sequence_) segments_.push_back(next_sequence_);
-  definitions_written_ = file_bytes_ = record_bytes_ = 0;
+  definitions_written_ = file_bytes_ = 0;
+  opening_bytes_.reset();
 }
 
 void SegmentWriter::write(const Frame& frame) {

@@ -2,17 +2,17 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "capture/publish/definition_log.h"
 #include "model/format/capture_layout.h"
 #include "model/format/file_descriptor.h"
 #include "model/format/frame.h"
 
 namespace stepscope {
-
-using FramePtr = std::shared_ptr<const Frame>;
 
 struct SegmentPlace {
   std::uint64_t segment = 0;  // Its first sequence number.
@@ -24,11 +24,16 @@ class SegmentWriter {
  public:
   SegmentWriter(std::string folder, StreamId stream, FrameKind kind, std::size_t segment_bytes);
 
-  // `definitions` is all of them so far.
-  void write_definitions(const std::vector<FramePtr>& definitions);
-  SegmentPlace append(const Frame& frame, const std::vector<FramePtr>& definitions);
+  void write_definitions(const DefinitionLog& definitions);
+  SegmentPlace append(const Frame& frame, const DefinitionLog& definitions);
   void close() { file_ = {}; }  // The next frame begins a segment.
   void remove(std::uint64_t first_sequence);
+  void forget_removed();  // The segments that others have removed.
+
+  void set_segment_bytes(std::size_t bytes) { segment_bytes_ = bytes; }
+  bool is_full() const;
+  // Of the definitions written since the last call.
+  std::size_t take_repeated_bytes() { return std::exchange(repeated_bytes_, 0); }
 
   // The first sequence number of each segment, rising: the only index that is kept.
   const std::vector<std::uint64_t>& segments() const { return segments_; }
@@ -45,12 +50,13 @@ class SegmentWriter {
   std::size_t segment_bytes_;
   std::vector<std::uint64_t> segments_;
   std::uint64_t next_sequence_ = 0;
+  std::size_t repeated_bytes_ = 0;
 
   // Of the open segment.
   FileDescriptor file_;
-  std::size_t definitions_written_ = 0;
+  std::uint64_t definitions_written_ = 0;
   std::size_t file_bytes_ = 0;
-  std::size_t record_bytes_ = 0;
+  std::optional<std::size_t> opening_bytes_;  // Before its first record.
 };
 
 }  // namespace stepscope

@@ -34,11 +34,12 @@ TensorLog::TensorLog(const std::string& folder, StreamId stream, Budgets budget_
     drawers_.push_back({{folder, stream, FrameKind::Tensor, std::numeric_limits<std::size_t>::max()}});
 }
 
-bool TensorLog::append(const TensorFrame& tensors, const std::vector<FramePtr>& definitions) {
+bool TensorLog::append(const TensorFrame& tensors, const DefinitionLog& definitions,
+                       std::uint64_t allowed_bytes) {
   const Frame& frame = *tensors.frame;
   count_ = frame.header.sequence + 1;
   Drawer& drawer = drawers_[raw(tensors.reason)];
-  const std::uint64_t budget_bytes = budget_bytes_(tensors.reason);
+  const std::uint64_t budget_bytes = std::min(budget_bytes_(tensors.reason), allowed_bytes);
   const std::vector<std::uint64_t>& segments = drawer.writer.segments();
 
   const bool replaces = tensors.placement == TensorPlacement::Replaces;
@@ -50,6 +51,11 @@ bool TensorLog::append(const TensorFrame& tensors, const std::vector<FramePtr>& 
   Location location{.reason = tensors.reason,
                     .frame_bytes = frame.bytes.size(),
                     .charge_bytes = std::max<std::uint64_t>(frame.header.raw_bytes, kLeastFrameChargeBytes)};
+  // An open segment cannot be removed, so a copy larger than its part would break the limit.
+  if (drawer.open_bytes + location.charge_bytes > allowed_bytes) {
+    keep_unwritten(tensors.frame);
+    return true;
+  }
   try {
     location.place = drawer.writer.append(frame, definitions);
   } catch (const Error&) {
@@ -69,6 +75,12 @@ bool TensorLog::append(const TensorFrame& tensors, const std::vector<FramePtr>& 
     made_room = true;
   }
   return made_room;
+}
+
+std::size_t TensorLog::take_repeated_bytes() {
+  std::size_t bytes = 0;
+  for (Drawer& drawer : drawers_) bytes += drawer.writer.take_repeated_bytes();
+  return bytes;
 }
 
 FramePtr TensorLog::take_next(std::uint64_t begin, std::uint64_t end, SequenceSet& sent) const {

@@ -32,8 +32,9 @@ class TensorLog {
   TensorLog(const std::string& folder, StreamId stream, Budgets budget_bytes, std::size_t recent_bytes);
 
   // Returns whether older frames had to make room. Throws Error if the frame did not reach the disk; viewers
-  // still get it while it is recent.
-  bool append(const TensorFrame& tensors, const std::vector<FramePtr>& definitions);
+  // still get it while it is recent. `allowed_bytes` is the reason's part of the capture's size limit.
+  bool append(const TensorFrame& tensors, const DefinitionLog& definitions, std::uint64_t allowed_bytes);
+  std::size_t take_repeated_bytes();  // As in SegmentWriter.
 
   std::uint64_t count() const { return count_; }  // Those that were removed included.
   std::uint64_t kept_bytes() const { return kept_bytes_; }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "model/format/retention_codec.h"
+
 namespace stepscope {
 namespace {
 
@@ -17,7 +19,7 @@ constexpr std::int64_t kBytesPerRound = std::int64_t{1} << 20;
 Subscription::Subscription(const LiveLog& log, Subscribe request)
     : log_(log),
       sent_(std::move(request.cursor)),
-      definitions_limit_(request.follow ? kNoLimit : log.definitions().size()),
+      definitions_limit_(request.follow ? kNoLimit : log.definitions().count()),
       summary_limit_(request.follow ? kNoLimit : log.count(FrameKind::Summary)),
       detail_limit_(request.follow ? kNoLimit : log.count(FrameKind::Detail)),
       tensor_limit_(request.follow ? kNoLimit : log.count(FrameKind::Tensor)),
@@ -27,10 +29,12 @@ Subscription::Subscription(const LiveLog& log, Subscribe request)
 }
 
 FramePtr Subscription::next_frame() {
-  if (sent_.next_definitions < std::min<std::uint64_t>(definitions_limit_, log_.definitions().size())) {
-    return log_.definitions()[sent_.next_definitions++];
+  if (sent_.next_definitions < std::min<std::uint64_t>(definitions_limit_, log_.definitions().count())) {
+    const FramePtr& frame = log_.definitions().first_from(sent_.next_definitions);
+    sent_.next_definitions = frame->header.sequence + 1;
+    return frame;
   }
-  FramePtr frame;
+  FramePtr frame = take_evicted();
   is_waiting_ = false;
   const auto take = [&](FrameKind kind, std::uint64_t begin, std::uint64_t end, SequenceSet& sent,
                         LiveLog::Reader& reader) {
@@ -45,7 +49,27 @@ FramePtr Subscription::next_frame() {
   take(FrameKind::Detail, edge, details, sent_.details, edge_reader_);
   take(FrameKind::Detail, 0, edge, sent_.details, old_detail_reader_);
   take(FrameKind::Tensor, 0, older_tensors_, sent_.tensors, old_tensor_reader_);
+  if (frame && frame->header.kind == FrameKind::History && frame->header.sequence >= summary_limit_)
+    extend_to_now();
+  return frame || is_waiting_ ? frame : take_evicted();
+}
+
+FramePtr Subscription::take_evicted() {
+  FramePtr frame = log_.disk().evicted();
+  if (!frame || frame->header.sequence <= sent_evictions_) return nullptr;
+  sent_evictions_ = frame->header.sequence;
+  for (const EvictedStretch& stretch : stretches_of(frame->view())) {
+    sent_.details.insert(stretch.first_frame, stretch.end_frame);
+    if (stretch.end_frame > detail_limit_) extend_to_now();
+  }
   return frame;
+}
+
+// All that a viewer without `follow` asked for has made way for later frames, so it gets those.
+void Subscription::extend_to_now() {
+  definitions_limit_ = log_.definitions().count();
+  summary_limit_ = log_.count(FrameKind::Summary);
+  detail_limit_ = log_.count(FrameKind::Detail);
 }
 
 ViewerServer::ViewerServer(const std::string& address, const LiveLog& log, StreamId stream,

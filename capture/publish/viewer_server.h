@@ -18,12 +18,15 @@ class Subscription {
  public:
   Subscription(const LiveLog& log, Subscribe request);
 
-  // Definitions, summaries, tensors newer than the subscription, the newest detail, older detail, and older
-  // tensors. Null when nothing is left, or while the next is being read from the disk.
+  // Definitions, what was evicted, summaries, tensors newer than the subscription, the newest detail, older
+  // detail, and older tensors. Null when nothing is left, or while the next is being read from the disk.
   FramePtr next_frame();
   bool is_waiting() const { return is_waiting_; }  // For the disk, after a null frame.
 
  private:
+  FramePtr take_evicted();
+  void extend_to_now();
+
   const LiveLog& log_;
   Cursor sent_;
   // Without `follow`, the counts when it began.
@@ -33,6 +36,7 @@ class Subscription {
   std::uint64_t tensor_limit_;
   std::uint64_t older_tensors_;
   SequenceSet sent_summaries_;
+  std::uint64_t sent_evictions_ = 0;  // The sequence number of the last Evicted frame.
   LiveLog::Reader summary_reader_;
   LiveLog::Reader new_tensor_reader_;
   LiveLog::Reader edge_reader_;

@@ -1,5 +1,5 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-foreach(schema IN ITEMS definitions summary tensor messages)
+foreach(schema IN ITEMS definitions summary tensor retention messages)
   add_custom_command(
     OUTPUT ${generated}/${schema}_generated.h
     COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.fbs
@@ -17,13 +17,17 @@ add_library(stepscope_format STATIC
   names.cpp
   operator_traits.cpp
   pack_repair.cpp
+  retention_codec.cpp
   sequence_set.cpp
   size_limit.cpp
   step_rule.cpp
   stream_encoder.cpp
+  stream_files.cpp
   summary_codec.cpp
+  summary_files.cpp
   tensor_codec.cpp
   ${generated}/definitions_generated.h
+  ${generated}/retention_generated.h
   ${generated}/summary_generated.h
   ${generated}/tensor_generated.h)
 target_include_directories(stepscope_format SYSTEM PRIVATE ${generated})

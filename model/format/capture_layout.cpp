@@ -25,6 +25,8 @@ std::uint64_t leading_number(std::string_view text, int base) {
 
 const char* kind_infix(FrameKind kind) {
   if (kind == FrameKind::Tensor) return ".tensors.";
+  if (kind == FrameKind::History) return ".history.";
+  if (kind == FrameKind::Evicted) return ".evicted.";
   return kind == FrameKind::Summary ? ".summary." : ".detail.";
 }
 
@@ -37,7 +39,8 @@ std::string SegmentName::file_name() const {
 std::optional<SegmentName> SegmentName::parse(std::string_view file_name) {
   const std::size_t second_dot = file_name.find('.', kStreamDigits + 1);
   if (second_dot == std::string_view::npos) return std::nullopt;
-  for (const FrameKind candidate : {FrameKind::Summary, FrameKind::Detail, FrameKind::Tensor}) {
+  for (const FrameKind candidate :
+       {FrameKind::Summary, FrameKind::Detail, FrameKind::Tensor, FrameKind::History, FrameKind::Evicted}) {
     const SegmentName name{StreamId{leading_number(file_name, 16)}, candidate,
                            leading_number(file_name.substr(second_dot + 1), 10)};
     if (name.file_name() == file_name) return name;

@@ -15,7 +15,7 @@ inline constexpr std::string_view kAddressNoteName = "live-address";
 
 struct SegmentName {
   StreamId stream{};
-  FrameKind kind{};  // Summary, Detail or Tensor.
+  FrameKind kind{};  // Summary, Detail, Tensor, History or Evicted.
   std::uint64_t first_sequence = 0;
 
   // "00c0ffee12345678.detail.0000000412.frames"

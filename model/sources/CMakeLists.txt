@@ -3,6 +3,7 @@ add_subdirectory(trace)
 add_library(stepscope_sources STATIC
   capture_files.cpp
   frame_adapter.cpp
+  frame_adapter_retention.cpp
   live_run.cpp
   peer.cpp
   source.cpp)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <tuple>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "model/format/error.h"
 #include "model/format/frame_file.h"
 #include "model/format/pack_repair.h"
+#include "model/format/stream_files.h"
 
 namespace stepscope {
 namespace {
@@ -135,26 +137,69 @@ bool is_unchanged(const Segment& segment, const Reading& reading) {
   return scanned != reading.scanned_bytes.end() && scanned->second == segment.bytes;
 }
 
+// False if a running job has removed the file since it was listed.
+bool scan_unless_removed(const std::string& path, Reading& reading) {
+  scan_file(path, reading, UINT64_MAX);
+  std::error_code error;
+  if (!reading.unreadable_files.contains(path) ||
+      fs::symlink_status(path, error).type() != fs::file_type::not_found)
+    return true;
+  reading.unreadable_files.erase(path);
+  return false;
+}
+
 // Their sequence numbers interleave, and a running job may remove one at any time.
 void read_tensor_segments(const std::vector<Segment>& segments, Reading& reading) {
   for (const Segment& segment : segments) {
     if (is_unchanged(segment, reading)) continue;
-    scan_file(segment.path, reading, UINT64_MAX);
-    std::error_code error;
-    if (!fs::exists(segment.path, error) && !error) reading.unreadable_files.erase(segment.path);
+    scan_unless_removed(segment.path, reading);
   }
 }
 
-void read_segments(const std::vector<Segment>& segments, Reading& reading) {
+// False if it stopped at a summary segment that has been removed.
+bool read_segments(const std::vector<Segment>& segments, Reading& reading) {
   for (std::size_t i = 0; i < segments.size(); ++i) {
     if (is_unchanged(segments[i], reading)) continue;
     const SegmentName& name = segments[i].name;
     const bool is_last = i + 1 == segments.size() || segments[i + 1].name.stream != name.stream;
     if (is_last || !reading.adapter.has_all(name.stream, name.kind, name.first_sequence,
                                             segments[i + 1].name.first_sequence)) {
-      scan_file(segments[i].path, reading, UINT64_MAX);
+      if (!scan_unless_removed(segments[i].path, reading) && name.kind == FrameKind::Summary) return false;
     }
   }
+  return true;
+}
+
+// False if the history has been removed. After one that is damaged, another may do.
+bool read_history(StreamId stream, StreamFiles& files, std::uint64_t most_exact_bytes, Reading& reading) {
+  const auto next_summary = [&] { return reading.adapter.cursor(stream).next_summary; };
+  while (const StreamFile* history = files.history_for(next_summary(), most_exact_bytes)) {
+    if (!scan_unless_removed(history->path, reading)) return false;
+    if (next_summary() >= history->number) break;
+    files.histories.erase(files.histories.begin() + (history - files.histories.data()));
+  }
+  return true;
+}
+
+// The segments are listed first: if one is gone by then, the history that stands for it is there after.
+bool read_summaries(const std::string& folder, Reading& reading,
+                    const std::function<bool(StreamId)>& is_wanted) {
+  const std::vector<Segment> segments = list_segments(folder, FrameKind::Summary, is_wanted);
+  std::map<StreamId, StreamFiles> streams = list_streams(folder);
+  std::erase_if(streams, [](const auto& entry) { return entry.second.histories.empty(); });
+  for (auto& [stream, files] : streams) {
+    const std::uint64_t most_exact_bytes =
+        reading.options.reads_every_summary ? UINT64_MAX : kExactBytesToOpen / streams.size();
+    if ((!is_wanted || is_wanted(stream)) && !read_history(stream, files, most_exact_bytes, reading))
+      return false;
+  }
+  return read_segments(segments, reading);
+}
+
+void read_evictions(const std::string& folder, Reading& reading,
+                    const std::function<bool(StreamId)>& is_wanted) {
+  for (const Segment& file : list_segments(folder, FrameKind::Evicted, is_wanted))
+    scan_unless_removed(file.path, reading);
 }
 
 }  // namespace
@@ -177,17 +222,17 @@ void read_capture_file(const std::string& path, Reading& reading) {
 
 void read_capture_folder(const std::string& folder, Reading& reading,
                          const std::function<bool(StreamId)>& is_wanted) {
-  const std::vector<Segment> summaries = list_segments(folder, FrameKind::Summary, is_wanted);
   if (reading.progress.state == SourceState::Loading && reading.progress.bytes_total == 0) {
-    for (const Segment& segment : summaries) reading.progress.bytes_total += segment.bytes;
-    for (const FrameKind kind : {FrameKind::Detail, FrameKind::Tensor}) {
+    for (const FrameKind kind : {FrameKind::Summary, FrameKind::Detail, FrameKind::Tensor}) {
       for (const Segment& segment : list_segments(folder, kind, is_wanted))
         reading.progress.bytes_total += segment.bytes;
     }
   }
-  read_segments(summaries, reading);
+  while (!read_summaries(folder, reading, is_wanted)) reading.check_in();
   // Listed only now: a running job may have begun another segment with detail that those summaries count.
   read_segments(list_segments(folder, FrameKind::Detail, is_wanted), reading);
+  // Detail is noted as evicted before it is removed, so this explains whatever was gone.
+  read_evictions(folder, reading, is_wanted);
   read_tensor_segments(list_segments(folder, FrameKind::Tensor, is_wanted), reading);
 }
 

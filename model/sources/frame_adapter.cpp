@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "model/format/payloads.h"
+#include "model/format/retention_codec.h"
 #include "model/format/tensor_codec.h"
 #include "model/sources/wording.h"
 
@@ -55,6 +56,9 @@ void FrameAdapter::add(const FrameView& frame) {
     return;
   }
   Stream& stream = streams_[header.stream];
+  if (header.kind == FrameKind::History || header.kind == FrameKind::Evicted)
+    return add_retained(stream, frame);
+  if (is_restatement(header)) pass_over(stream, header.kind, header.sequence);
   if (stream.is_known(header)) return;
   if (stream.is_due(header)) {
     deliver(stream, frame);
@@ -79,7 +83,7 @@ void FrameAdapter::report_gaps() {
   std::uint64_t missing = 0;
   for (const auto& [id, stream] : streams_) {
     missing += count_missing(stream.taken_of(FrameKind::Definitions), stream.expected_definitions) +
-               count_missing(stream.taken_of(FrameKind::Summary), 0) +
+               count_missing(stream.taken_of(FrameKind::Summary), 0) + stream.lost_before_compaction +
                count_missing(stream.taken_of(FrameKind::Detail), stream.expected_details);
   }
   if (missing > 0) {

@@ -41,12 +41,17 @@ class FrameAdapter {
     // How many frames are known to exist, from the frames that came after them.
     std::uint64_t expected_definitions = 0;
     std::uint64_t expected_details = 0;
+    std::uint64_t lost_before_compaction = 0;
 
     const SequenceSet& taken_of(FrameKind kind) const;
     bool is_known(const FrameHeader& header) const;
     bool is_due(const FrameHeader& header) const;
   };
 
+  void add_retained(Stream& stream, const FrameView& frame);
+  static void pass_over(Stream& stream, FrameKind kind, std::uint64_t end);  // The frames before `end`.
+  bool take_history(Stream& stream, const FrameHeader& header, std::string_view payload);
+  bool take_evicted(Stream& stream, const FrameHeader& header, std::string_view payload);
   void deliver_held(Stream& stream, bool even_if_early);
   void deliver(Stream& stream, const FrameView& frame);
   bool decode(Stream& stream, const FrameView& frame);

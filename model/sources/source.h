@@ -39,6 +39,8 @@ struct ReadOptions {
   std::function<void(const FrameView&)> on_frame;
   CommandQueue* commands = nullptr;  // Sent on while the source is a live run. Must outlive the reading.
   bool skips_tensors = false;        // Their frames are checked for damage, but the sink does not get them.
+  bool reads_every_summary =
+      false;  // That a folder still has, though a history could stand for the older ones.
 };
 
 bool is_trace(const std::string& source);  // Or a folder of them.
