@@ -19,6 +19,7 @@
 #include "widgets/modules/module_tree.h"
 #include "widgets/operators/operator_table.h"
 #include "widgets/optimizers/optimizer_tree.h"
+#include "widgets/ranks/ranks_view.h"
 #include "widgets/steps/step_strip.h"
 #include "widgets/tensor/tensor_view.h"
 #include "widgets/timeline/timeline_view.h"
@@ -26,7 +27,7 @@
 namespace stepscope {
 namespace {
 
-constexpr int kLayoutVersion = 3;  // Raise it when a view is added, so that old layouts are set aside.
+constexpr int kLayoutVersion = 4;  // Raise it when a view is added, so that old layouts are set aside.
 
 // As tall as a row of tabs. Only its contents are ever hidden: replacing the bar would break a drag.
 QWidget* make_title_bar(QDockWidget& dock) {
@@ -56,7 +57,7 @@ void show_title(const QDockWidget& dock, bool shown) {
 
 QStringList Workspace::view_titles() {
   return {"Steps",     "Modules",  "Optimizers", "Timeline", "Gradients", "Lineage",  "Memory",
-          "Operators", "Autograd", "Tensor",     "GPU",      "Findings",  "Inspector"};
+          "Operators", "Autograd", "Tensor",     "GPU",      "Ranks",     "Findings", "Inspector"};
 }
 
 Workspace::Workspace(Session& session, QWidget* parent)
@@ -81,6 +82,7 @@ Workspace::Workspace(Session& session, QWidget* parent)
   add_dock("Operators", operators);
   add_dock("Autograd", new AutogradLog(session));
   add_dock("GPU", new GpuView(session));
+  add_dock("Ranks", new RanksView(session));
   add_dock("Inspector", new Inspector(session));
   add_dock("Findings", new FindingsPanel(session));
   // Side by side, the docks would force the window to open wider than a laptop's screen.
@@ -188,7 +190,7 @@ void Workspace::arrange_by_default() {
   place(Qt::TopDockWidgetArea, {"Steps"});
   place(Qt::LeftDockWidgetArea, {"Modules", "Optimizers"});
   place(Qt::BottomDockWidgetArea,
-        {"Gradients", "Tensor", "Lineage", "Memory", "Operators", "Autograd", "GPU"});
+        {"Gradients", "Tensor", "Lineage", "Memory", "Operators", "Autograd", "GPU", "Ranks"});
   place(Qt::RightDockWidgetArea, {"Findings"});
   place(Qt::RightDockWidgetArea, {"Inspector"});
   update_title_bars();

@@ -13,7 +13,7 @@ add_library(stepscope_report STATIC
   findings_json.cpp compacted_json.cpp gradients_json.cpp memory_json.cpp report_findings.cpp report_json.cpp report_text.cpp)
 target_link_libraries(stepscope_report
   PUBLIC stepscope_analysis
-  PRIVATE stepscope_findings stepscope_gpu stepscope_memory fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE stepscope_findings stepscope_gpu stepscope_memory stepscope_ranks fmt::fmt nlohmann_json::nlohmann_json)
 
 add_library(stepscope_csv STATIC ../export/csv.cpp)
 target_link_libraries(stepscope_csv PUBLIC stepscope_analysis stepscope_export)

@@ -12,6 +12,10 @@ Json pid_json(const Snapshot& snapshot, StreamId stream) {
   return process != nullptr ? Json(process->info.pid) : Json();
 }
 
+Json ranks_json(const Finding& finding) {
+  return finding.ranks.empty() && finding.rank ? Json::array({*finding.rank}) : Json(finding.ranks);
+}
+
 }  // namespace
 
 Json findings_json(const Snapshot& snapshot, const std::vector<Finding>& findings) {
@@ -25,6 +29,7 @@ Json findings_json(const Snapshot& snapshot, const std::vector<Finding>& finding
     list.push_back({{"kind", finding.kind},
                     {"severity", severity_key(finding.severity)},
                     {"rank", or_null(finding.rank)},
+                    {"ranks", ranks_json(finding)},
                     {"pid", pid_json(snapshot, finding.process)},
                     {"step", or_null(finding.step)},
                     {"model", module != nullptr ? Json(module->model) : Json()},

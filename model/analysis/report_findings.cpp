@@ -10,6 +10,7 @@
 
 #include "model/analysis/findings/wording.h"
 #include "model/analysis/printable.h"
+#include "model/analysis/ranks/job_index.h"
 
 namespace stepscope {
 namespace {
@@ -52,7 +53,8 @@ std::string process_text(const Snapshot& snapshot, StreamId stream) {
 std::string heading(const Snapshot& snapshot, const Finding& finding) {
   std::string text = finding.title.empty() ? finding.kind : finding.title;
   if (finding.step) text += fmt::format(", from step {}", *finding.step);
-  const std::string process = process_text(snapshot, finding.process);
+  const std::string process =
+      finding.ranks.empty() ? process_text(snapshot, finding.process) : ranks_text(finding.ranks);
   return process.empty() ? text : text + ", " + process;
 }
 

@@ -9,6 +9,7 @@
 #include "model/analysis/inventory.h"
 #include "model/analysis/json_values.h"
 #include "model/analysis/memory_json.h"
+#include "model/analysis/ranks/ranks_report.h"
 #include "model/analysis/report.h"
 #include "model/analysis/span_queries.h"
 
@@ -292,6 +293,7 @@ std::string report_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   }
   for (const auto& process : snapshot.processes)
     report["processes"].push_back(ProcessReport(*process).json());
+  report["jobs"] = jobs_json(snapshot);
   return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 

@@ -12,6 +12,7 @@
 #include "model/analysis/inventory.h"
 #include "model/analysis/memory/growth.h"
 #include "model/analysis/printable.h"
+#include "model/analysis/ranks/ranks_report.h"
 #include "model/analysis/report.h"
 #include "model/analysis/report_findings.h"
 #include "model/analysis/text_table.h"
@@ -374,7 +375,7 @@ std::string report_text(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     text += fmt::format("Repaired: {} ({})\n", printable(repair.kind), counted(repair.count, "time"));
   }
   if (snapshot.processes.empty()) return text + "It holds no operators, steps or logged values.\n";
-  text += findings_text(snapshot, diagnosis);
+  text += findings_text(snapshot, diagnosis) + jobs_text(snapshot);
   for (const auto& process : snapshot.processes)
     text += '\n' + ProcessText(*process).text() + gpu_text(*process);
   return text;

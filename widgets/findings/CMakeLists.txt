@@ -1,3 +1,3 @@
 add_library(stepscope_findings_view STATIC
   diagnosis_feed.cpp finding_delegate.cpp finding_rows.cpp findings_panel.cpp)
-target_link_libraries(stepscope_findings_view PUBLIC stepscope_tables_view PRIVATE stepscope_findings)
+target_link_libraries(stepscope_findings_view PUBLIC stepscope_tables_view PRIVATE stepscope_findings stepscope_ranks)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/analysis/ranks/job_index.h"
 #include "widgets/shared/text.h"
 #include "widgets/tables/cells.h"
 
@@ -98,8 +99,9 @@ class RowBuilder {
   }
 
   void add_finding(const Finding& finding, const QString& key, int depth, bool open) {
-    QStringList when{process_label(finding.process),
-                     finding.step ? QString("step %1").arg(*finding.step) : ""};
+    QStringList when{
+        finding.ranks.empty() ? process_label(finding.process) : display_text(ranks_text(finding.ranks)),
+        finding.step ? QString("step %1").arg(*finding.step) : ""};
     when.removeAll(QString());
     QStringList paths;
     for (const std::string& path : finding.where)

@@ -143,6 +143,7 @@ Sheet describe(const ViewState& state, const std::stop_token& stop) {
   const Selection& selection = state.selection;
   if (selection.tensor != TensorId::None) describe_tensor(state, stop, sheet);
   describe_parameter(state, sheet);
+  describe_collective(state, sheet);
   if (selection.span) describe_span(state, stop, sheet);
   describe_module(state, stop, sheet);
   describe_optimizer(state, sheet);

@@ -40,6 +40,7 @@ Sheet describe(const ViewState& state, const std::stop_token& stop);
 // Parts of `describe`, for a state whose process is not null.
 void describe_span(const ViewState& state, const std::stop_token& stop, Sheet& sheet);
 void describe_tensor(const ViewState& state, const std::stop_token& stop, Sheet& sheet);
+void describe_collective(const ViewState& state, Sheet& sheet);
 void describe_parameter(const ViewState& state, Sheet& sheet);
 void describe_module(const ViewState& state, const std::stop_token& stop, Sheet& sheet);
 void describe_optimizer(const ViewState& state, Sheet& sheet);

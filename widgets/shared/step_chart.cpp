@@ -52,7 +52,10 @@ QRect StepChart::legend_area() const {
 void StepChart::count_steps() {
   const auto process = session_.process();
   const StreamId stream = process ? process->stream : StreamId::None;
-  if (std::exchange(stream_, stream) != stream) axis_.fit();
+  // Ranks take their steps together, so the view stays from one to the next.
+  const Process* before = session_.snapshot()->find(stream_);
+  const bool is_other_rank = process && before && before->info.rank && process->info.rank;
+  if (std::exchange(stream_, stream) != stream && !is_other_rank) axis_.fit();
   axis_.set_step_count(process ? static_cast<std::int64_t>(process->history.steps.size()) : 0);
 }
 

@@ -29,6 +29,9 @@ void select_subject(Session& session, const Selection& subject) {
     session.select_optimizer(subject.optimizer, subject.group);
   } else if (subject.module != ModuleId::None) {
     session.select_module(subject.module);
+  } else if (subject.step && subject.range) {
+    session.select_step_of(subject.process, *subject.step, subject.range);
+    session.reveal_selection();
   } else if (subject.step) {
     session.select_step(*subject.step);
     session.reveal_selection();

@@ -14,10 +14,10 @@ namespace {
 
 // Of two that begin in the same step, the one that is listed first can be the other's cause.
 constexpr auto kKindsOfWrongResults = std::to_array<std::string_view>(
-    {"stale_gradient", "not_optimized", "exploding", "nan_forward", "nan_backward", "vanishing", "dead_units",
-     "no_gradient", "memory_growth", "out_of_memory"});
+    {"stale_gradient", "not_optimized", "exploding", "nan_forward", "nan_backward", "rank_divergence",
+     "vanishing", "dead_units", "no_gradient", "memory_growth", "out_of_memory"});
 constexpr auto kKindsOfSlowness =
-    std::to_array<std::string_view>({"input_bound", "host_sync", "launch_bound"});
+    std::to_array<std::string_view>({"straggler", "input_bound", "host_sync", "launch_bound"});
 
 template <std::size_t kCount>
 std::size_t place_in(const std::array<std::string_view, kCount>& kinds, const Finding& finding) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <iterator>
 
+#include "model/analysis/findings/across_ranks.h"
 #include "model/analysis/findings/causes.h"
 #include "model/analysis/findings/rules.h"
 
@@ -38,6 +39,7 @@ Diagnosis diagnose(const Snapshot& snapshot, std::stop_token stop) {
       all.unchecked.push_back(
           {std::move(entry.kind), std::move(entry.reason), process->stream, process->info.rank});
   }
+  diagnose_across_ranks(snapshot, all, stop);
   sort_findings(all.findings);
   return all;
 }

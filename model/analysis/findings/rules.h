@@ -22,4 +22,9 @@ void check_host_syncs(const Process& process, Diagnosis& diagnosis, std::stop_to
 void check_launch_bound(const Process& process, Diagnosis& diagnosis, std::stop_token stop);
 void check_out_of_memory(const Process& process, Diagnosis& diagnosis, std::stop_token stop);
 
+// These compare the ranks of a job, and say themselves whose finding it is.
+class JobIndex;
+void check_straggler(const JobIndex& job, Diagnosis& diagnosis, std::stop_token stop);
+void check_rank_divergence(const JobIndex& job, Diagnosis& diagnosis, std::stop_token stop);
+
 }  // namespace stepscope

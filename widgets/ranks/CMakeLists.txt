@@ -1,0 +1,2 @@
+add_library(stepscope_ranks_view STATIC rank_chart.cpp rank_grid.cpp rank_tables.cpp ranks_view.cpp)
+target_link_libraries(stepscope_ranks_view PUBLIC stepscope_tables_view stepscope_ranks)
