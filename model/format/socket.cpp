@@ -1,10 +1,13 @@
 #include "model/format/socket.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "model/format/address.h"
 #include "model/format/error.h"
@@ -14,6 +17,7 @@
 namespace stepscope {
 namespace {
 
+constexpr int kMostViewerSockets = 16384;  // ZeroMQ's own limit is 1,023.
 constexpr int kDescriptorsToStart = 16;
 
 // libzmq aborts the process if it runs out of descriptors while it starts its threads.
@@ -24,6 +28,19 @@ void require_spare_descriptors() {
     if (!descriptor)
       throw Error("cannot listen for viewers: " + errno_text() + "; raise the limit on open files");
   }
+}
+
+// Each takes two descriptors, and the usual soft limit is 1,024. It is raised only once there have been many,
+// since a command that is started afterwards would inherit it.
+void make_room_for_a_socket() {
+  constexpr int kFewSockets = 32;
+  static std::atomic<int> made = 0;
+  rlimit limit{};
+  if ((made < kFewSockets && ++made < kFewSockets) || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  const rlim_t wanted = std::min(limit.rlim_max, rlim_t{4} * kMostViewerSockets);
+  if (limit.rlim_cur >= wanted) return;
+  limit.rlim_cur = wanted;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 ino_t inode_of(const std::string& path) {
@@ -67,11 +84,12 @@ void ServerSocket::wait(int descriptor, std::chrono::milliseconds timeout) {
   poll_sockets({{socket_->handle(), 0, ZMQ_POLLIN, 0}, {nullptr, descriptor, ZMQ_POLLIN, 0}}, timeout);
 }
 
-ViewerContext::ViewerContext() : context_(std::make_unique<zmq::context_t>()) {}
+ViewerContext::ViewerContext() : context_(std::make_unique<zmq::context_t>(1, kMostViewerSockets)) {}
 
 ViewerContext::~ViewerContext() = default;
 
 ViewerSocket::ViewerSocket(ViewerContext& context, const std::string& address) {
+  make_room_for_a_socket();
   try {
     socket_ = std::make_unique<zmq::socket_t>(*context.context_, zmq::socket_type::dealer);
     socket_->set(zmq::sockopt::linger, 0);

@@ -1,5 +1,7 @@
 #include "model/sources/live_run.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <list>
@@ -17,6 +19,15 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+// With some to spare for files.
+bool has_descriptors_for(std::size_t peers) {
+  constexpr std::size_t kEach = 3;
+  constexpr std::size_t kSpare = 64;
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_NOFILE, &limit) != 0 || (peers * kEach) + kSpare <= limit.rlim_max;
+}
+
+constexpr std::size_t kFewPeers = 16;
 constexpr std::chrono::milliseconds kPollInterval{30};
 constexpr std::chrono::seconds kStartupGrace{1};  // The job may be just starting.
 constexpr std::chrono::seconds kAnswerLimit{4};
@@ -61,6 +72,12 @@ class LiveRun {
  private:
   void wait() {
     reading_.check_in();
+    // A round costs system calls for every peer, and one of many always has a message.
+    if (peers_.size() > kFewPeers) {
+      std::this_thread::sleep_until(next_round_at_);
+      next_round_at_ = Clock::now() + kPollInterval;
+      return;
+    }
     std::vector<ViewerSocket*> sockets;
     for (Peer& peer : peers_) sockets.push_back(&peer.socket());
     ViewerSocket::wait(sockets, kPollInterval);
@@ -70,7 +87,10 @@ class LiveRun {
     const std::optional<Status>& status = peers_.front().status();
     if (!status) return;
     for (const std::string& address : status->process_addresses) {
-      if (addresses_.insert(address).second) peers_.emplace_back(context_, address, reading_);
+      if (addresses_.contains(address)) continue;
+      if (!link_ && !has_descriptors_for(peers_.size() + 1)) return;  // The rest are read from the folder.
+      addresses_.insert(address);
+      peers_.emplace_back(context_, address, reading_);
     }
   }
 
@@ -134,6 +154,7 @@ class LiveRun {
   std::set<StreamId> fully_served_;
   std::uint64_t retired_bytes_ = 0;
   Clock::time_point folder_due_at_;
+  Clock::time_point next_round_at_;
 };
 
 bool await_listener(const std::string& address, const Reading& reading) {

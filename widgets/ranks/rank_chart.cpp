@@ -122,13 +122,13 @@ QString RankChart::hover(std::optional<QPoint> position) {
   const RankCell& cell = column.cells[spot->row];
   QString title = QString("Rank %1, step %2").arg(grid_.rows[spot->row].rank).arg(*column.step);
   if (grid_.buckets.width > 1) title += QString(", the slowest of %1").arg(grid_.buckets.width);
-  if (!cell.duration_ns) return TooltipTable(title).row("Step time", known_or_not({})).html();
+  if (!cell.duration_ns) return TooltipTable(title).row(QStringLiteral("Step time"), known_or_not({})).html();
   return TooltipTable(title)
-      .row("Step time", duration_label(*cell.duration_ns))
-      .row("In collectives", known_or_not(cell.in_collectives_ns))
-      .row("Waiting for others", known_or_not(cell.waiting_ns))
-      .row("Late by", cell.late_ns > 0 ? duration_label(*cell.late_ns) : QString())
-      .row("Note", column.note)
+      .row(QStringLiteral("Step time"), duration_label(*cell.duration_ns))
+      .row(QStringLiteral("In collectives"), known_or_not(cell.in_collectives_ns))
+      .row(QStringLiteral("Waiting for others"), known_or_not(cell.waiting_ns))
+      .row(QStringLiteral("Late by"), cell.late_ns > 0 ? duration_label(*cell.late_ns) : QString())
+      .row(QStringLiteral("Note"), column.note)
       .html();
 }
 
