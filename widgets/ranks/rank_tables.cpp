@@ -95,8 +95,8 @@ TableRow collective_row(const JobIndex& job, const MatchedCollective& matched) {
 }
 
 Table no_collectives(const JobIndex& job, const Process& process, std::int64_t step) {
-  if (process.info.trace)
-    return {.empty_title = "A trace's collectives are not matched",
+  if (process.info.trace && !process.distributed)
+    return {.empty_title = "This trace does not describe its collectives",
             .empty_hint = "The GPU view lists their kernels. Record with stepscope run to match them."};
   if (std::ranges::none_of(job.processes(), [](const Process* each) { return each->distributed != nullptr; }))
     return {.empty_title = "No collective was recorded", .empty_hint = "These ranks have not communicated."};
@@ -145,7 +145,7 @@ Table rank_table(const ViewState& state, const std::stop_token& stop) {
   for (std::size_t place = 0; place < job->size(); ++place) {
     const Process& process = (*job)[place];
     const RankTotal& total = totals[place];
-    const QString clock = display_text(clock_text(*state.snapshot, process));
+    const QString clock = display_text(clock_offset_text(*state.snapshot, process));
     table.rows.push_back({.key = QString::number(job->rank_at(place)),
                           .cells = {{.text = display_text(process.label()), .rank = job->rank_at(place)},
                                     time_cell(total.duration.mean_ns(), "it has no such step"),

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <string_view>
 #include <tuple>
 #include <utility>
 
@@ -20,11 +21,17 @@ constexpr std::int64_t kTrustedClockErrorNs = 50'000;
 
 TimeRange time_of_step(const Process& process, std::int64_t step) {
   const StepLog& steps = process.history.steps;
-  if (step < kSetUp) return {kAllTime.begin_ns, kAllTime.begin_ns};
+  if (step < kBeforeSteps) return {kAllTime.begin_ns, kAllTime.begin_ns};
   if (step > std::ssize(steps)) return {kAllTime.end_ns, kAllTime.end_ns};
-  if (steps.empty()) return step == kSetUp ? TimeRange{kAllTime.begin_ns, kAllTime.begin_ns} : kAllTime;
-  if (step == kSetUp) return {kAllTime.begin_ns, steps.front().time.begin_ns};
+  if (steps.empty()) return step == kBeforeSteps ? TimeRange{kAllTime.begin_ns, kAllTime.begin_ns} : kAllTime;
+  if (step == kBeforeSteps) return {kAllTime.begin_ns, steps.front().time.begin_ns};
   return step == std::ssize(steps) ? TimeRange{steps.back().time.end_ns, kAllTime.end_ns} : steps[step].time;
+}
+
+// A trace dates its calls by the second, which is inside the first.
+bool is_a_call(const Process& process, const Span& span) {
+  const std::string_view name = process.catalog.text(span.name);
+  return name.starts_with("c10d::") || (process.info.trace && name == "record_param_comms");
 }
 
 std::optional<TimeRange> time_of_call(const Process& process, const Collective& call) {
@@ -51,7 +58,8 @@ std::optional<CallKey> key_of(const JobIndex& job, std::size_t place, const Coll
   if (!group) return std::nullopt;
   if (!is_point_to_point(call.kind)) return CallKey{*group, call.sequence, -1, -1};
   const std::int32_t own = job[place].distributed->group(call.group)->own_rank;
-  if (call.peer < 0) return CallKey{*group, call.number, -1, own};  // From any rank, so it has no match.
+  // From any rank, or in a trace, so it has no match.
+  if (call.peer < 0 || call.sequence == 0) return CallKey{*group, call.number, -1, own};
   return call.kind == CollectiveKind::Send ? CallKey{*group, call.sequence, own, call.peer}
                                            : CallKey{*group, call.sequence, call.peer, own};
 }
@@ -228,7 +236,7 @@ std::vector<MatchedCollective> open_collectives(const JobIndex& job) {
 
 std::int64_t step_of_call(const Process& process, std::int64_t begin_ns) {
   const StepLog& steps = process.history.steps;
-  return !steps.empty() && begin_ns <= steps.front().time.begin_ns ? kSetUp
+  return !steps.empty() && begin_ns <= steps.front().time.begin_ns ? kBeforeSteps
                                                                    : process.history.step_holding(begin_ns);
 }
 
@@ -238,14 +246,14 @@ std::optional<SpanView> span_of(const Process& process, const Collective& call) 
        lane->first.track == Track::Operators;
        ++lane) {
     const auto view = lane->second.span_at(clamp_time(call.begin_ns));
-    if (view && process.catalog.text(view->span.name).starts_with("c10d::")) return view;
+    if (view && is_a_call(process, view->span)) return view;
   }
   return std::nullopt;
 }
 
 const Collective* call_of(const Process& process, const SpanView& view) {
   const bool is_work = track_of(view.span.kind) == Track::Device && view.launch != nullptr;
-  if (!is_work && !process.catalog.text(view.span.name).starts_with("c10d::")) return nullptr;
+  if (!is_work && !is_a_call(process, view.span)) return nullptr;
   const SpanRef cause = is_work ? view.launch->call : view.span.ref();
   const TimeRange time{cause.begin_ns, is_work ? cause.begin_ns : view.span.end_ns};
   for (const Collective* call : calls_in(process, step_of_call(process, time.begin_ns))) {

@@ -11,7 +11,7 @@
 
 namespace stepscope {
 
-inline constexpr std::int64_t kSetUp = -1;  // As a step: what precedes step 0.
+inline constexpr std::int64_t kBeforeSteps = -1;  // As a step: what precedes step 0.
 
 // One rank's part in a collective.
 struct Arrival {
@@ -40,7 +40,7 @@ struct MatchedCollective {
 
 // Whether the rank's calls of that step are all still here: none dropped, and none forgotten for its age.
 bool has_all_calls(const Process& process, std::int64_t step);
-// In the order of the calls. The step may be kSetUp, or the one still open.
+// In the order of the calls. The step may be kBeforeSteps, or the one still open.
 std::vector<const Collective*> calls_in(const Process& process, std::int64_t step);
 
 // Those that any rank called in its step of that number, in the order of the lowest rank that did.

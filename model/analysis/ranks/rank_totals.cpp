@@ -38,7 +38,7 @@ void add_to_totals(const StepWaits& waits, std::vector<RankTotal>& by_place) {
   if (const auto latest = waits.latest()) ++by_place[*latest].latest_in_steps;
 }
 
-std::string clock_text(const Snapshot& snapshot, const Process& process) {
+std::string clock_offset_text(const Snapshot& snapshot, const Process& process) {
   const Clock& clock = clock_of(snapshot, process);
   if (clock.basis == ClockBasis::SameClock) return "same clock";
   if (clock.basis == ClockBasis::None) return "not aligned";

@@ -30,7 +30,7 @@ struct RankTotal {
 void add_to_totals(const StepWaits& waits, std::vector<RankTotal>& by_place);
 
 // "same clock", "+3.20 s ± 41.0 µs": what is added to its times to put them beside the first process's.
-std::string clock_text(const Snapshot& snapshot, const Process& process);
+std::string clock_offset_text(const Snapshot& snapshot, const Process& process);
 // "one clock", "clocks ± 41.0 µs", "clock error unknown"
 std::string clocks_text(const JobIndex& job);
 

@@ -23,7 +23,7 @@ Json collective_json(const JobIndex& job, const MatchedCollective& matched, std:
                      {"duration_us", arrival.time ? time_json(arrival.time->duration_ns()) : Json()},
                      {"waiting_us", time_json(arrival.waiting_ns)}});
   }
-  return {{"step", step == kSetUp ? Json() : Json(step)},
+  return {{"step", step == kBeforeSteps ? Json() : Json(step)},
           {"kind", name_of(matched.call().kind)},
           {"group", matched.group->name},
           {"backend", matched.group->backend},
@@ -65,7 +65,7 @@ Json job_json(const JobIndex& job) {
     return all;
   };
   std::vector<RankTotal> totals(job.size());
-  list_collectives(kSetUp);
+  list_collectives(kBeforeSteps);
   for (const Step& step : job.pacemaker().history.steps.exact()) {
     const StepWaits waits = step_waits(job, step.number, list_collectives(step.number));
     add_to_totals(waits, totals);

@@ -96,7 +96,7 @@ std::string job_text(const JobIndex& job) {
               {mean_text(total.duration), mean_text(total.waiting), mean_text(total.late),
                total.late.steps > 0 ? count_text(total.latest_in_steps) : "not known",
                fmt::format("{}{}{} ({})", job.rank_at(place), process.info.host.empty() ? "" : " on ",
-                           process.info.host, clock_text(job.snapshot(), process))});
+                           process.info.host, clock_offset_text(job.snapshot(), process))});
   }
   return text + table.text() + kinds_text(kinds);
 }
