@@ -14,6 +14,7 @@ struct ReportArguments {
   std::vector<std::string> sources;
   bool json = false;
   bool brief = false;
+  bool closing = false;
   bool fail_on_findings = false;
 };
 int report_command(const ReportArguments& arguments);

@@ -37,6 +37,7 @@ CLI::App* add_report(CLI::App& app, ReportArguments& arguments) {
   command->add_option("SOURCE", arguments.sources, kSourceHelp)->required();
   command->add_flag("--json", arguments.json, "Print everything, as JSON");
   command->add_flag("--brief", arguments.brief, "Print only the main findings, reading for 2 s at most");
+  command->add_flag("--closing", arguments.closing)->group("");  // For `run` and the Python API.
   command->add_flag("--fail-on-findings", arguments.fail_on_findings,
                     "Exit with 1 on a warning or error finding");
   return command;

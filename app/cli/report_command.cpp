@@ -1,6 +1,7 @@
 #include <chrono>
 #include <stop_token>
 
+#include "app/cli/closing_check.h"
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/load.h"
@@ -43,6 +44,7 @@ Diagnosis report_in_full(const ReportArguments& arguments) {
 }  // namespace
 
 int report_command(const ReportArguments& arguments) {
+  if (arguments.closing) run_closing_check(arguments.sources.front());
   if (arguments.brief && (arguments.json || arguments.sources.size() > 1))
     throw Error("--brief takes one SOURCE and writes text; leave it out for several, or for --json");
   const Diagnosis diagnosis =

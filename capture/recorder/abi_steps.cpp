@@ -79,6 +79,7 @@ bool ss_detailed() {
 }
 
 bool ss_wants_optimizer_state() {
+  if (ss_paused()) return false;
   return ss_detailed() || with_tracker([](StepTracker& tracker, ThreadWriter&) {
            return tracker.keeper.wants_optimizer_state(tracker.journal.step_number());
          });
@@ -152,10 +153,24 @@ void ss_step() {
 }
 
 void ss_log(const char* name, double value) {
-  const StringId id{ss_intern(name)};
-  with_tracker([&](StepTracker& tracker, ThreadWriter&) {
-    tracker.journal.add(Scalar{now_ns(), ScalarKind::Logged, id, value});
-  });
+  with_tracker([&](StepTracker& tracker, ThreadWriter&) { tracker.journal.log(name, value); });
+}
+
+void ss_pause() {
+  with_tracker([](StepTracker& tracker, ThreadWriter& writer) { tracker.pause(writer); });
+}
+
+void ss_resume() {
+  with_tracker([](StepTracker& tracker, ThreadWriter& writer) { tracker.journal.resume(writer); });
+}
+
+bool ss_paused() {
+  return while_recording([](ThreadContext& context) { return context.recorder->log.paused.load(); });
+}
+
+void ss_limit_reached(const char* what, uint64_t most, const char* outcome) {
+  while_recording(
+      [&](ThreadContext& context) { context.recorder->log.definitions.limits.reached(what, most, outcome); });
 }
 
 bool ss_read_scalar(const ss_tensor* tensor, double* value) {

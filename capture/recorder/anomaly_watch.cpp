@@ -4,13 +4,13 @@
 #include <cmath>
 #include <ranges>
 
+#include "capture/recorder/detail_budget.h"
 #include "capture/recorder/unit_activity.h"
 
 namespace stepscope {
 namespace {
 
 constexpr std::size_t kMostOffenders = 4;
-constexpr std::int64_t kLongestGapSteps = 4096;
 constexpr double kLeapFactor = 10;
 constexpr int kBaselineSamples = 16;
 constexpr int kFewestSamples = 4;
@@ -47,13 +47,6 @@ std::vector<ParameterId> largest(const GradientReading& reading) {
 
 }  // namespace
 
-bool AnomalyWatch::Limiter::allows(std::int64_t step) {
-  if (step < next_step_) return false;
-  next_step_ = step + gap_steps_;
-  gap_steps_ = std::min(2 * gap_steps_, kLongestGapSteps);
-  return true;
-}
-
 void AnomalyWatch::observe_loss(double loss) {
   loss_is_non_finite_ = loss_is_non_finite_ || !std::isfinite(loss);
 }
@@ -67,7 +60,8 @@ void AnomalyWatch::observe(const GradientReading& reading, std::int64_t step) {
   const bool leapt = has_leapt(reading.rows.front().parameter, reading.point == ReadPoint::BeforeClipping,
                                std::sqrt(sum_squares), step);
   if (std::exchange(leapt_before_clipping_, false) || leapt) {
-    waiting_ = {"the gradient norm rose to over ten times its recent level", false, largest(reading)};
+    waiting_ = {"the gradient norm rose to over ten times its recent level", DetailReason::GradientLeap,
+                largest(reading)};
   }
   observe_presence(reading, step);
 }
@@ -81,7 +75,7 @@ void AnomalyWatch::observe_presence(const GradientReading& reading, std::int64_t
     had_gradient_[index] = row.state == GradientState::Measured;
   }
   if (stopped && !waiting_ && absence_limit_.allows(step))
-    waiting_ = {"a parameter stopped getting a gradient"};
+    waiting_ = {"a parameter stopped getting a gradient", DetailReason::GradientStopped};
 }
 
 void AnomalyWatch::observe_bias(ParameterId bias, double share_of_zeros, std::int64_t step,
@@ -96,9 +90,20 @@ void AnomalyWatch::observe_bias(ParameterId bias, double share_of_zeros, std::in
   if (!fell_silent) return;
   usual.share = share_of_zeros;  // One look is enough.
   if (is_detailed || !silence_limit_.allows(step)) return;
-  if (!waiting_) waiting_ = {"most units of a layer got no gradient", false, {bias}};
+  if (!waiting_) waiting_ = {"most units of a layer got no gradient", DetailReason::SilentUnits, {bias}};
   waiting_->detailed_steps = std::max(waiting_->detailed_steps, UnitActivity::kStepsToConfirm);
   waiting_->silenced_bias = bias;
+}
+
+std::optional<Anomaly> AnomalyWatch::observe_silent_units(std::int64_t step) {
+  // Until then, the steps that follow are detailed anyway.
+  if (step + UnitActivity::kStepsToConfirm < DetailBudget::kFirstDetailedSteps ||
+      !suspicion_limit_.allows(step)) {
+    return std::nullopt;
+  }
+  return Anomaly{.description = "most units of a layer were silent",
+                 .reason = DetailReason::SilentUnits,
+                 .detailed_steps = UnitActivity::kStepsToConfirm};
 }
 
 void AnomalyWatch::observe_live_bytes(std::uint64_t bytes, std::int64_t step) {
@@ -107,7 +112,9 @@ void AnomalyWatch::observe_live_bytes(std::uint64_t bytes, std::int64_t step) {
   most_live_bytes_ = std::max(most_live_bytes_, bytes);
   if (growing_steps_ == kGrowingSteps && !waiting_ && growth_limit_.allows(step)) {
     growing_steps_ = 0;
-    waiting_ = {.description = "memory keeps reaching new highs", .detailed_steps = kStepsToFindALeak};
+    waiting_ = {.description = "memory keeps reaching new highs",
+                .reason = DetailReason::MemoryGrowth,
+                .detailed_steps = kStepsToFindALeak};
   }
 }
 
@@ -119,8 +126,8 @@ void AnomalyWatch::observe_non_finite(const GradientReading& reading, std::int64
   }
   const bool goes_on = std::exchange(last_non_finite_step_, step) >= step - 1;
   if (goes_on || !non_finite_limit_.allows(step)) return;
-  waiting_ = {in_loss ? "the loss became NaN or infinite" : "a gradient became NaN or infinite", true,
-              last_non_finite(reading)};
+  waiting_ = {in_loss ? "the loss became NaN or infinite" : "a gradient became NaN or infinite",
+              DetailReason::NonFinite, last_non_finite(reading)};
 }
 
 void AnomalyWatch::observe_norm_before_clipping(double norm, std::int64_t step) {
@@ -135,7 +142,7 @@ bool AnomalyWatch::has_leapt(ParameterId series, bool before_clipping, double no
   const bool leapt = baseline.samples >= kFewestSamples && rise > std::log(kLeapFactor);
   baseline.samples = std::min(baseline.samples + 1, kBaselineSamples);
   baseline.log_norm += rise / baseline.samples;
-  return leapt && !(waiting_ && waiting_->non_finite) && leap_limit_.allows(step);
+  return leapt && !(waiting_ && waiting_->reason == DetailReason::NonFinite) && leap_limit_.allows(step);
 }
 
 }  // namespace stepscope

@@ -10,13 +10,15 @@
 #include <utility>
 #include <vector>
 
+#include "capture/recorder/rate_limiter.h"
+#include "model/format/detail_reason.h"
 #include "model/format/summary.h"
 
 namespace stepscope {
 
 struct Anomaly {
   std::string description;
-  bool non_finite = false;
+  DetailReason reason{};
   std::vector<ParameterId> offenders;  // By their gradients; a few, the worst first.
   std::int64_t detailed_steps = 3;
   ParameterId silenced_bias{};
@@ -31,21 +33,13 @@ class AnomalyWatch {
   // The gradient of a bias is zero for each unit that was silent for the whole batch. Detailed steps measure
   // the units themselves.
   void observe_bias(ParameterId bias, double share_of_zeros, std::int64_t step, bool is_detailed);
+  // In a detailed step, most units of a layer have newly given zero for a whole batch.
+  std::optional<Anomaly> observe_silent_units(std::int64_t step);
   void observe_live_bytes(std::uint64_t bytes, std::int64_t step);
 
   std::optional<Anomaly> take() { return std::exchange(waiting_, std::nullopt); }
 
  private:
-  // Each time that it lets one pass it waits twice as long, so a run full of anomalies stays cheap.
-  class Limiter {
-   public:
-    bool allows(std::int64_t step);
-
-   private:
-    std::int64_t next_step_ = 0;
-    std::int64_t gap_steps_ = 16;
-  };
-
   struct Baseline {
     double log_norm = 0;  // A moving average.
     int samples = 0;
@@ -63,11 +57,12 @@ class AnomalyWatch {
 
   std::optional<Anomaly> waiting_;
   std::map<std::pair<ParameterId, bool>, Baseline> baselines_;
-  Limiter non_finite_limit_;
-  Limiter leap_limit_;
-  Limiter absence_limit_;
-  Limiter growth_limit_;
-  Limiter silence_limit_;
+  RateLimiter non_finite_limit_;
+  RateLimiter leap_limit_;
+  RateLimiter absence_limit_;
+  RateLimiter growth_limit_;
+  RateLimiter silence_limit_;
+  RateLimiter suspicion_limit_;
   std::vector<bool> had_gradient_;  // These two by ParameterId.
   std::vector<Silence> silences_;
   std::uint64_t most_live_bytes_ = 0;

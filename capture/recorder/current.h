@@ -48,11 +48,12 @@ auto while_recording(Function function) noexcept {
   });
 }
 
-// Calls `function(tracker, writer)` under the tracker's lock.
+// Calls `function(tracker, writer)` under the tracker's lock, and counts the time as the recorder's own.
 template <typename Function>
 auto with_tracker(Function function) noexcept {
   return while_recording([&](ThreadContext& context) {
     const std::lock_guard lock(context.recorder->tracker_mutex);
+    const OwnTime::Scope timed(context.recorder->tracker.journal.own_time, !context.recorder->log.paused);
     return function(context.recorder->tracker, *context.writer);
   });
 }

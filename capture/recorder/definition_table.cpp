@@ -8,7 +8,11 @@ namespace {
 
 // A script that puts its step number in range names, or never repeats a shape, must not fill memory.
 constexpr std::size_t kMaxStrings = 100'000;
-constexpr std::size_t kMaxSpecs = 200'000;
+constexpr std::size_t kMaxBytesOfStrings = std::size_t{8} << 20;
+constexpr std::size_t kMaxSpecs = 100'000;
+// And two for each thing that is defined, since moving a model changes all of it.
+constexpr std::size_t kMaxChanges = 50'000;
+constexpr std::size_t kParametersInChange = 16;
 constexpr std::size_t kMaxStringBytes = 4096;
 constexpr std::string_view kOverflowName = "(too many different names)";
 
@@ -32,11 +36,18 @@ DefinitionTable::DefinitionTable(const ss_torch& torch, ProcessInfo process)
   new_.process = process_;
 }
 
-StringId DefinitionTable::intern(std::string_view text) {
+StringId DefinitionTable::intern(std::string_view text, Room room) {
   text = text.substr(0, kMaxStringBytes);
   const std::lock_guard lock(mutex_);
-  if (strings_.size() >= kMaxStrings && !strings_.contains(text)) text = kOverflowName;
+  const bool has_too_many = strings_.size() >= kMaxStrings;
+  if ((has_too_many || string_bytes_ >= kMaxBytesOfStrings) && room == Room::Shared &&
+      !strings_.contains(text)) {
+    limits.reached(has_too_many ? "names and source lines" : "bytes of names and source lines",
+                   has_too_many ? kMaxStrings : kMaxBytesOfStrings, "further ones share one name");
+    text = kOverflowName;
+  }
   if (const auto known = strings_.find(text); known != strings_.end()) return known->second;
+  string_bytes_ += text.size();
   const auto id = StringId(strings_.size() + 1);
   strings_.emplace(text, id);
   new_.strings.push_back({id, std::string(text)});
@@ -51,6 +62,7 @@ SpecId DefinitionTable::intern(const RawTensor& tensor) {
 
   const std::lock_guard lock(mutex_);
   const bool fits = specs_.size() < kMaxSpecs || specs_.contains(tensor.spec_key());
+  if (!fits) limits.reached("shapes", kMaxSpecs, "tensors of further ones are shown without a shape");
   const RawTensor& kept = fits ? tensor : shapeless;
   if (const auto known = specs_.find(kept.spec_key()); known != specs_.end()) return known->second;
   TensorSpec spec = spec_of(kept);
@@ -82,19 +94,39 @@ void DefinitionTable::define(ThreadDefinition thread) {
   new_.threads.push_back(std::move(thread));
 }
 
+// Readers and every segment hold all definitions, superseded ones too.
+bool DefinitionTable::admits(std::uint32_t id, std::vector<bool>& defined, std::size_t weight) {
+  if (id >= defined.size()) defined.resize(id + 1);
+  if (!defined[id]) {
+    defined[id] = true;
+    ++first_definitions_;
+    return true;
+  }
+  if (changes_ + weight > kMaxChanges + (2 * first_definitions_)) {
+    limits.reached("changes to modules, parameters and optimizers", kMaxChanges,
+                   "they are shown as they were by then");
+    return false;
+  }
+  changes_ += weight;
+  return true;
+}
+
 void DefinitionTable::define(ModuleDefinition module) {
   const std::lock_guard lock(mutex_);
-  new_.modules.push_back(std::move(module));
+  if (admits(raw(module.id), modules_)) new_.modules.push_back(std::move(module));
 }
 
 void DefinitionTable::define(ParameterDefinition parameter) {
   const std::lock_guard lock(mutex_);
-  new_.parameters.push_back(std::move(parameter));
+  if (admits(raw(parameter.id), parameters_)) new_.parameters.push_back(std::move(parameter));
 }
 
 void DefinitionTable::define(OptimizerDefinition optimizer) {
   const std::lock_guard lock(mutex_);
-  new_.optimizers.push_back(std::move(optimizer));
+  std::size_t parameters = 0;
+  for (const auto& group : optimizer.groups) parameters += group.size();
+  if (admits(raw(optimizer.id), optimizers_, 1 + (parameters / kParametersInChange)))
+    new_.optimizers.push_back(std::move(optimizer));
 }
 
 void DefinitionTable::change_process(const std::function<void(ProcessInfo&)>& change) {

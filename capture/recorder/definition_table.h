@@ -6,8 +6,10 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "capture/recorder/events.h"
+#include "capture/recorder/table_limits.h"
 #include "model/format/definitions.h"
 
 namespace stepscope {
@@ -24,7 +26,9 @@ class DefinitionTable {
  public:
   DefinitionTable(const ss_torch& torch, ProcessInfo process);
 
-  StringId intern(std::string_view text);
+  enum class Room : bool { Shared, Reserved };  // The second for a caller that has a cap of its own.
+
+  StringId intern(std::string_view text, Room room = Room::Shared);
   SpecId intern(const RawTensor& tensor);
   SpecId intern(const ss_tensor_view& view);
 
@@ -36,14 +40,23 @@ class DefinitionTable {
 
   Definitions take_new();
 
+  TableLimits limits;
+
  private:
   TensorSpec spec_of(const RawTensor& tensor) const;
+  bool admits(std::uint32_t id, std::vector<bool>& defined, std::size_t weight = 1);
 
   const ss_torch& torch_;
   std::mutex mutex_;
   ProcessInfo process_;
   TextMap<StringId> strings_;
   TextMap<SpecId> specs_;
+  std::size_t string_bytes_ = 0;
+  std::vector<bool> modules_;  // These three by ID: whether it has been defined.
+  std::vector<bool> parameters_;
+  std::vector<bool> optimizers_;
+  std::size_t first_definitions_ = 0;
+  std::size_t changes_ = 0;
   Definitions new_;
 };
 

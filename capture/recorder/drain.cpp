@@ -16,6 +16,7 @@ constexpr std::size_t kOtherRowsInFrame = 65'536;
 constexpr std::int64_t kHeartbeatNs = 125'000'000;
 constexpr std::int64_t kSlowHeartbeatNs = 1'000'000'000;
 constexpr std::int64_t kSlowHeartbeatAfterNs = 600'000'000'000;
+constexpr std::size_t kMostBindingsRemembered = 100'000;
 
 template <typename Event>
 const Event& as(const EventHeader& header) {
@@ -56,7 +57,11 @@ void Drain::read_events() {
   read_until(cutoff_ns);
   for (const cupti::Batch& batch : gpu_batches) gpu_spans_.add(batch);
   if (!gpu_batches.empty()) causes_.expire(cutoff_ns);
-  std::erase_if(writers_, [](const auto& writer) { return writer->exited && !writer->buffer.front(); });
+  std::erase_if(writers_, [this](const auto& writer) {
+    const bool is_done = writer->exited && !writer->buffer.front();
+    if (is_done) log_.retire(*writer);
+    return is_done;
+  });
   tensors_.forget(swept);
   log_.known_tensors = tensors_.size();
   spans_.close_idle(cutoff_ns);
@@ -139,6 +144,7 @@ void Drain::add_gpu_span(const Span& span, const Launch& launch) {
 
 void Drain::bind(const BindingEvent& event) {
   const TensorUse use = tensors_.identify(*first_tensor(event));
+  if (last_bound_.size() >= kMostBindingsRemembered) last_bound_.clear();  // They are then sent again.
   if (std::exchange(last_bound_[{event.parameter, event.role, event.optimizer, event.name}], use) == use)
     return;
   bindings_.push_back({event.header.time_ns, event.parameter, event.role, event.optimizer, event.name,
@@ -187,6 +193,11 @@ void Drain::flush(Summary summary) {
 
   summary.bindings = std::exchange(bindings_, {});
   summary.observations = log_.observations.take();
+  if (spans_.stacks().is_full()) {
+    log_.definitions.limits.reached("paths of module calls", CallStacks::kMostStacks,
+                                    "on further ones, a module's backward time is not added to its callers'");
+  }
+  log_.definitions.limits.take(summary.observations);
   summary.device_memory = log_.gpu.allocations.take_levels();
   summary.drops = std::exchange(drops_, {});
   std::ranges::sort(summary.drops, {}, &Drop::begin_ns);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <utility>
@@ -11,6 +12,8 @@
 
 namespace stepscope {
 namespace {
+
+constexpr std::uint32_t kMostThreads = 1000;
 
 std::string this_thread_name() {
   if (gettid() == getpid()) return "main";
@@ -28,13 +31,13 @@ std::string name_of_thread(std::int64_t system_id) {
 
 }  // namespace
 
-ThreadWriter::ThreadWriter(EventLog& log, ThreadId id)
+ThreadWriter::ThreadWriter(EventLog& log, ThreadId id, std::uint64_t earlier_spans)
     : thread(id),
       is_autograd_worker(this_thread_name().starts_with("pt_autograd_")),
       buffer(log.pool),
       scan(log.observations, log.settings.watch_nan),
       log_(log),
-      last_span_id_(std::uint64_t{raw(thread)} << kSpanCountBits) {}
+      last_span_id_((std::uint64_t{raw(thread)} << kSpanCountBits) + earlier_spans) {}
 
 template <typename Event>
 Event* ThreadWriter::prepare(const Event& event, std::span<const ss_tensor_view> tensors, Priority priority) {
@@ -124,9 +127,44 @@ EventLog::EventLog(const ss_torch& torch, ProcessInfo process, std::size_t buffe
       definitions(torch, std::move(process)),
       storages(torch) {}
 
+bool EventLog::has_room_for_thread() {
+  if (last_thread_id_ < kMostThreads) return true;
+  definitions.limits.reached("threads", kMostThreads, "later ones share rows");
+  return false;
+}
+
+ThreadId EventLog::define_shared_thread() {
+  const ThreadId id{++last_thread_id_};
+  definitions.define(ThreadDefinition{id, 0, "later threads"});
+  return id;
+}
+
+EventLog::SharedThread& EventLog::take_shared_thread() {
+  const auto free = std::ranges::find(shared_threads_, 0, &SharedThread::system_id);
+  SharedThread& shared = free != shared_threads_.end()
+                             ? *free
+                             : shared_threads_.emplace_back(SharedThread{define_shared_thread()});
+  shared.system_id = gettid();
+  return shared;
+}
+
+void EventLog::retire(const ThreadWriter& writer) {
+  const std::lock_guard lock(mutex_);
+  const auto shared = std::ranges::find(shared_threads_, writer.thread, &SharedThread::id);
+  if (shared == shared_threads_.end()) return;
+  const auto known = threads_.find(std::exchange(shared->system_id, 0));
+  if (known != threads_.end() && known->second.id == writer.thread) threads_.erase(known);
+  shared->spans = writer.span_count();
+}
+
 std::shared_ptr<ThreadWriter> EventLog::add_this_thread() {
   const std::lock_guard lock(mutex_);
   KnownThread& known = threads_[gettid()];
+  if (!has_room_for_thread()) {
+    const SharedThread& shared = take_shared_thread();
+    known = {shared.id, true};
+    return new_writers_.emplace_back(std::make_shared<ThreadWriter>(*this, shared.id, shared.spans));
+  }
   if (known.id == ThreadId::None || known.has_writer) known.id = ThreadId{++last_thread_id_};
   known.has_writer = true;
   const ThreadId thread = known.id;
@@ -138,6 +176,10 @@ ThreadId EventLog::thread_with(std::int64_t system_id) {
   {
     const std::lock_guard lock(mutex_);
     if (const auto known = threads_.find(system_id); known != threads_.end()) return known->second.id;
+    if (!has_room_for_thread()) {
+      if (other_threads_ == ThreadId::None) other_threads_ = define_shared_thread();
+      return other_threads_;
+    }
   }
   std::string name = name_of_thread(system_id);
   const std::lock_guard lock(mutex_);

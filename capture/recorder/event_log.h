@@ -33,7 +33,9 @@ struct FunctionCall {
 // One thread's way into the log. No call waits: an event that does not fit is dropped and counted.
 class ThreadWriter : public std::enable_shared_from_this<ThreadWriter> {
  public:
-  ThreadWriter(EventLog& log, ThreadId id);
+  ThreadWriter(EventLog& log, ThreadId id, std::uint64_t earlier_spans = 0);
+
+  std::uint64_t span_count() const { return last_span_id_ & ((std::uint64_t{1} << kSpanCountBits) - 1); }
 
   // Fills in the header and the ID. None if the span was dropped.
   SpanId begin_span(SpanBeginEvent event, std::span<const ss_tensor_view> inputs);
@@ -70,6 +72,7 @@ class EventLog {
 
   std::shared_ptr<ThreadWriter> add_this_thread();
   std::vector<std::shared_ptr<ThreadWriter>> take_new_writers();
+  void retire(const ThreadWriter& writer);       // Its thread has ended, and all that it wrote has been read.
   ThreadId thread_with(std::int64_t system_id);  // Which may never run an operator, as NCCL's do not.
   ThreadId add_stream(ThreadDefinition stream);
 
@@ -80,6 +83,7 @@ class EventLog {
   StorageTable storages;
   AllocationTable allocations;
   std::atomic<bool> detailed{false};
+  std::atomic<bool> paused{false};
   std::atomic<std::uint64_t> dropped_spans{0};
   std::atomic<std::uint64_t> dropped_others{0};
   std::atomic<std::uint64_t> drained_spans{0};
@@ -95,7 +99,20 @@ class EventLog {
     bool has_writer = false;
   };
 
+  // Past a limit, a new thread takes over the ID of one that has ended.
+  struct SharedThread {
+    ThreadId id{};
+    std::uint64_t spans = 0;
+    std::int64_t system_id = 0;  // 0 while it is free.
+  };
+
+  bool has_room_for_thread();
+  ThreadId define_shared_thread();
+  SharedThread& take_shared_thread();
+
   std::mutex mutex_;
+  std::vector<SharedThread> shared_threads_;
+  ThreadId other_threads_{};                               // For those past the limit that never write.
   std::unordered_map<std::int64_t, KnownThread> threads_;  // The last to have each system ID.
   std::vector<std::shared_ptr<ThreadWriter>> new_writers_;
   std::uint32_t last_thread_id_ = 0;

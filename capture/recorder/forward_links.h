@@ -15,7 +15,12 @@ enum class CallStackId : std::uint32_t { None = 0 };
 
 class CallStacks {
  public:
+  static constexpr std::size_t kMostStacks = 200'000;
+
+  bool is_full() const { return frames_.size() >= kMostStacks; }
+  // Once it is full, a new path forgets its callers.
   CallStackId push(CallStackId stack, ModuleId module) {
+    if (is_full() && !ids_.contains({stack, module})) stack = CallStackId::None;
     const auto [entry, is_new] = ids_.try_emplace({stack, module}, CallStackId(frames_.size()));
     if (is_new) frames_.emplace_back(stack, module);
     return entry->second;

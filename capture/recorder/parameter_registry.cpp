@@ -9,6 +9,11 @@
 namespace stepscope {
 namespace {
 
+// For a script that makes them in a loop. Of parameters, only those count that are gone again.
+constexpr std::uint32_t kMostModules = 100'000;
+constexpr std::uint32_t kMostOptimizers = 10'000;
+constexpr std::size_t kMostFormerParameters = 20'000;
+
 bool in_module(const ss_slot& slot) { return slot.role == SS_PARAMETER || slot.role == SS_BUFFER; }
 
 std::span<const std::int64_t> sizes_of(const ss_tensor_view& view) {
@@ -22,7 +27,34 @@ bool ParameterRegistry::Form::describes(const ss_tensor_view& view) const {
          std::ranges::equal(sizes, sizes_of(view));
 }
 
+ModuleId ParameterRegistry::other_modules() {
+  const ModuleId id{kMostModules + 1};
+  if (std::exchange(last_module_id_, raw(id)) == raw(id)) return id;
+  log_.definitions.limits.reached("modules", kMostModules, "later ones are shown as one");
+  log_.definitions.define(ModuleDefinition{id, ModuleId::None, "(later modules)", "", "Module"});
+  return id;
+}
+
+OptimizerId ParameterRegistry::new_optimizer_id() {
+  if (last_optimizer_id_ < kMostOptimizers) return OptimizerId(++last_optimizer_id_);
+  log_.definitions.limits.reached("optimizers", kMostOptimizers,
+                                  "a later one takes the place of one that is gone");
+  std::uint32_t id = kMostOptimizers + 1;
+  while (optimizers_.contains(OptimizerId{id})) ++id;
+  return OptimizerId{id};
+}
+
+ParameterId ParameterRegistry::new_parameter_id() {
+  if (last_parameter_id_ < known_.size() + kMostFormerParameters) return ParameterId(++last_parameter_id_);
+  log_.definitions.limits.reached("parameters and buffers that were made and freed again",
+                                  kMostFormerParameters,
+                                  "later ones are not followed, and their gradients not read");
+  return ParameterId::None;
+}
+
 ModuleId ParameterRegistry::define_module(ModuleDefinition module) {
+  if (raw(module.id) > kMostModules) return module.id;
+  if (module.id == ModuleId::None && last_module_id_ >= kMostModules) return other_modules();
   if (module.id == ModuleId::None) module.id = ModuleId(++last_module_id_);
   freed_modules_.erase(module.id);
   has_new_modules_ = true;
@@ -42,7 +74,7 @@ void ParameterRegistry::retire_module(ModuleId id, bool replaced) {
 }
 
 OptimizerId ParameterRegistry::define_optimizer(OptimizerId id, std::string class_name, std::string name) {
-  if (id == OptimizerId::None) id = OptimizerId(++last_optimizer_id_);
+  if (id == OptimizerId::None) id = new_optimizer_id();
   OptimizerDefinition& optimizer = optimizers_[id];
   optimizer = {id, std::move(class_name), std::move(name), optimizer.groups};
   log_.definitions.define(optimizer);
@@ -101,14 +133,15 @@ void ParameterRegistry::assign_ids(std::span<const ss_slot> slots, Sightings& si
     if (now.id != ParameterId::None) continue;
     const auto predecessor = in_module(slot) ? vacated.find(now.places.front()) : vacated.end();
     const bool succeeds = predecessor != vacated.end() && has_sizes(predecessor->second, slot.tensor);
-    now.id = succeeds ? predecessor->second : ParameterId(++last_parameter_id_);
-    known_[now.id].definition.id = now.id;
+    now.id = succeeds ? predecessor->second : new_parameter_id();
+    if (now.id != ParameterId::None) known_[now.id].definition.id = now.id;
   }
 }
 
 void ParameterRegistry::rebuild(std::span<const ss_slot> slots) {
   Sightings sightings = sight(slots);
   assign_ids(slots, sightings);
+  std::erase_if(sightings, [](const auto& entry) { return entry.second.id == ParameterId::None; });
   // Leaves show only in the graphs that use them, so one that is absent now may well come back.
   constexpr std::size_t kMaxRemembered = 4096;
   for (auto& [handle, then] : sightings_) {
@@ -124,6 +157,7 @@ void ParameterRegistry::rebuild(std::span<const ss_slot> slots) {
   std::unordered_map<ParameterId, std::size_t> index_of;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const ParameterId id = parameter_of(slots[i].handle);
+    if (id == ParameterId::None) continue;
     const auto [index, is_new] = index_of.try_emplace(id, live_.size());
     if (is_new) {
       live_.push_back({.id = id, .is_buffer = slots[i].role == SS_BUFFER});
@@ -173,7 +207,8 @@ void ParameterRegistry::define_groups(std::span<const ss_slot> slots) {
     if (slot.role != SS_OPTIMIZED) continue;
     auto& of_optimizer = groups[OptimizerId{slot.owner}];
     of_optimizer.resize(std::max<std::size_t>(of_optimizer.size(), slot.group + 1));
-    of_optimizer[slot.group].push_back(parameter_of(slot.handle));
+    const ParameterId parameter = parameter_of(slot.handle);
+    if (parameter != ParameterId::None) of_optimizer[slot.group].push_back(parameter);
   }
   for (auto& [id, optimizer] : optimizers_) {
     const auto now = groups.find(id);

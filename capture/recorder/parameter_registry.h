@@ -2,6 +2,7 @@
 // but for leaf_owner().
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <set>
@@ -20,6 +21,13 @@ struct LiveParameter {
   const ss_tensor* tensor = nullptr;
   bool is_buffer = false;
   std::vector<OptimizerId> optimizers;
+
+  bool belongs_to(OptimizerId optimizer) const {
+    return std::ranges::find(optimizers, optimizer) != optimizers.end();
+  }
+  bool belongs_to_any(const std::set<OptimizerId>& some) const {
+    return std::ranges::any_of(optimizers, [&](OptimizerId each) { return some.contains(each); });
+  }
 };
 
 struct LeafOwner {
@@ -77,6 +85,9 @@ class ParameterRegistry {
 
   using Sightings = std::unordered_map<const void*, Sighting>;
 
+  ModuleId other_modules();
+  OptimizerId new_optimizer_id();
+  ParameterId new_parameter_id();  // None past the limit.
   bool same_objects(std::span<const ss_slot> slots) const;
   Sightings sight(std::span<const ss_slot> slots);
   void assign_ids(std::span<const ss_slot> slots, Sightings& sightings);

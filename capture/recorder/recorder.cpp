@@ -56,6 +56,7 @@ void Recorder::pass_on_commands(TensorSender& sender) {
   for (const Command& command : publisher_->take_commands()) {
     if (const auto* tiles = std::get_if<FetchTiles>(&command)) sender.send(*tiles);
     if (const auto* fetch = std::get_if<FetchTensor>(&command)) tracker.keeper.fetch(fetch->tensor);
+    tracker.journal.obey(command);
   }
 }
 
@@ -92,7 +93,7 @@ void Recorder::drain_until_stopped() {
       }
       continue;
     }
-    if (current_recording() != 0) tracker.journal.sample_by_time(*own_writer);
+    if (current_recording() != 0) tracker.journal.tick(*own_writer);
     last_flush_ns = now_ns();
     if (flush(std::move(lock))) return;
   }

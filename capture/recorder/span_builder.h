@@ -30,6 +30,7 @@ class SpanBuilder {
 
   // As in Summary::open_spans. Every event up to `time_ns` has been given.
   Detail long_open_spans(std::int64_t time_ns) const;
+  const CallStacks& stacks() const { return stacks_; }
 
  private:
   struct OpenSpan {

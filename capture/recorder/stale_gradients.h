@@ -17,6 +17,10 @@ class StaleGradients {
 
   void note_applied(OptimizerId optimizer) { applied_by_.insert(optimizer); }  // None for an unseen update.
   void note_zero_grad() { zero_grad_seen_ = true; }
+  void forget() {
+    applied_by_.clear();
+    suspects_.clear();
+  }
 
   // Whether to call the next two around a backward pass. With `may_trust_zero_grad`, a loop that has been
   // clearing its gradients is spared listing them.

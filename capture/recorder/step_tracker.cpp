@@ -1,26 +1,13 @@
 #include "capture/recorder/step_tracker.h"
 
 #include <algorithm>
-#include <cmath>
-#include <unordered_set>
+#include <functional>
 
 #include "capture/recorder/clock.h"
 #include "capture/recorder/tensor_values.h"
 #include "capture/recorder/warning.h"
 
 namespace stepscope {
-namespace {
-
-bool belongs_to(const LiveParameter& parameter, OptimizerId optimizer) {
-  return std::ranges::find(parameter.optimizers, optimizer) != parameter.optimizers.end();
-}
-
-bool belongs_to_any(const LiveParameter& parameter, const std::set<OptimizerId>& optimizers) {
-  return std::ranges::any_of(parameter.optimizers,
-                             [&](OptimizerId each) { return optimizers.contains(each); });
-}
-
-}  // namespace
 
 StepTracker::StepTracker(const ss_torch& torch, const ss_front_end& front_end, EventLog& log)
     : registry(torch, log),
@@ -32,11 +19,19 @@ StepTracker::StepTracker(const ss_torch& torch, const ss_front_end& front_end, E
       front_end_(front_end),
       log_(log),
       updates_(torch),
-      losses_(torch, devices) {}
+      losses_(torch, devices),
+      adjustments_(torch, log, losses_, devices, values,
+                   std::bind_front(&StepTracker::read_gradients, this)) {}
 
 void StepTracker::start(ThreadWriter& writer) {
   followed_.start_with(writer);
   journal.start(writer);
+}
+
+void StepTracker::pause(ThreadWriter& writer) {
+  // An update by hand may have ended the step already.
+  if (!log_.paused && may_begin_outer_phase(writer) && leaf_slots_.empty()) look_for_update(writer, false);
+  journal.pause(writer);
 }
 
 void StepTracker::stop(ThreadWriter& writer) {
@@ -51,11 +46,16 @@ void StepTracker::stop(ThreadWriter& writer) {
 
 bool StepTracker::mark(ThreadWriter& writer, MarkKind kind, std::uint32_t subject) {
   const std::int64_t step = journal.step_number();
+  const bool is_recorded = !log_.paused;
   if (!journal.mark(writer, kind, subject)) return false;
-  measure_updates(writer, journal.step_begin_ns());
-  keeper.end_step(step);
-  values.end_step(step);
-  clippings_ = 0;
+  if (is_recorded) {
+    measure_updates(writer, journal.step_begin_ns());
+    keeper.end_step(step);
+    values.end_step(step);
+  } else {
+    values.end_unrecorded_step();
+  }
+  adjustments_.end_step();
   usual_backward_passes_ = std::exchange(backward_passes_, 0);
   losses_.end_step();
   updates_.forget();
@@ -141,15 +141,16 @@ bool StepTracker::begin_backward(ThreadWriter& writer, const ss_backward& backwa
   backward_accumulates_ = backward.accumulates;
   backward_roots_.assign(backward.roots, backward.roots + backward.root_count);
   devices.poll();
-  losses_.begin_pass(backward_roots_, backward.accumulates);
+  losses_.begin_pass(backward_roots_, backward.accumulates && !log_.paused);
   look_for_update(writer, true);
   if (backward.accumulates) {
-    const bool looks = values.stale.wants_to_look(!log_.detailed && registry.optimizer_count() == 1) &&
+    const bool looks = !log_.paused &&
+                       values.stale.wants_to_look(!log_.detailed && registry.optimizer_count() == 1) &&
                        followed_.may_read_any_gradient(writer);
     if (log_.detailed || looks) refresh(writer);  // AccumulateGrad too needs to know its parameter.
     if (looks) values.stale.before_backward(registry.parameters());
-    unscaled_.clear();
-    read_before_skip_.clear();
+    if (log_.paused) values.stale.forget();
+    adjustments_.begin_pass();
     ++backward_passes_;
   }
   mark(writer, MarkKind::BackwardBegin);
@@ -158,19 +159,16 @@ bool StepTracker::begin_backward(ThreadWriter& writer, const ss_backward& backwa
 
 bool StepTracker::is_read_at_backward_end(const LiveParameter& parameter) const {
   if (parameter.is_buffer) return false;
-  if (running_step_.has_closure && belongs_to(parameter, OptimizerId{running_step_.optimizer})) return true;
-  return !belongs_to_any(parameter, visible_optimizers_);
+  if (running_step_.has_closure && parameter.belongs_to(OptimizerId{running_step_.optimizer})) return true;
+  return !parameter.belongs_to_any(visible_optimizers_);
 }
 
 void StepTracker::end_backward(ThreadWriter& writer, bool threw) {
   if (!std::exchange(in_backward_, false)) return;
   const FollowedThread::StandIn stand_in(followed_, writer);
-  // Until then, the steps that would follow are detailed anyway.
-  const bool is_sampling =
-      journal.step_number() + UnitActivity::kStepsToConfirm >= DetailBudget::kFirstDetailedSteps;
-  if (writer.scan.units().take_suspicion(is_sampling)) journal.request_detail(UnitActivity::kStepsToConfirm);
+  if (writer.scan.units().take_suspicion()) values.note_silent_units();
   const bool step_ended = mark(writer, MarkKind::BackwardEnd);
-  if (!threw) {
+  if (!threw && !log_.paused) {
     losses_.end_pass(journal.last_mark_ns(), [this](Scalar loss, bool late) { values.add_loss(loss, late); });
   }
   if (!threw && !step_ended && followed_.may_read_any_gradient(writer)) read_after_backward(writer);
@@ -184,6 +182,11 @@ void StepTracker::read_after_backward(ThreadWriter& writer) {
   }
   // More passes than usual may mean that the optimizer now steps where we cannot see it.
   const bool step_may_be_hidden = visible_optimizers_.empty() || backward_passes_ > usual_backward_passes_;
+  if (log_.paused) {
+    if (!step_may_be_hidden) return;
+    refresh(writer);  // Only the weights show where such a step ends.
+    return updates_.remember(registry.parameters());
+  }
   const auto wanted = [&](const LiveParameter& parameter) { return is_read_at_backward_end(parameter); };
   if (backward_accumulates_ && (step_may_be_hidden || std::ranges::any_of(registry.parameters(), wanted))) {
     read_gradients(writer, {journal.last_mark_ns(), ReadPoint::BackwardEnd, losses_.gradient_scale()},
@@ -222,12 +225,6 @@ bool StepTracker::read_own_slots(ThreadWriter& writer, const ss_optimizer_step& 
   return !own.empty();
 }
 
-void StepTracker::read_optimizer(ThreadWriter& writer, OptimizerId optimizer,
-                                 const GradientRequest& request) {
-  read_gradients(writer, request,
-                 [&](const LiveParameter& parameter) { return belongs_to(parameter, optimizer); });
-}
-
 bool StepTracker::begin_optimizer(ThreadWriter& writer, const ss_optimizer_step& step) {
   if (followed_.is_another_trainer(writer)) return false;
   const OptimizerId optimizer{step.optimizer};
@@ -236,13 +233,16 @@ bool StepTracker::begin_optimizer(ThreadWriter& writer, const ss_optimizer_step&
   running_step_ = step;
   updates_.forget();
   const Late<double> found_non_finite =
-      step.found_non_finite ? devices.number(step.found_non_finite) : nullptr;
+      step.found_non_finite && !log_.paused ? devices.number(step.found_non_finite) : nullptr;
   // Before a closure has run, the gradients are those of the last step, unless a backward came first.
-  if ((!step.has_closure || backward_passes_ > 0) && !read_before_skip_.contains(optimizer)) {
+  if (!log_.paused && (!step.has_closure || backward_passes_ > 0) &&
+      !adjustments_.was_read_before_skip(optimizer)) {
     const GradientRequest request{now_ns(), ReadPoint::OptimizerEntry,
                                   step.loss_scale ? devices.number(step.loss_scale) : losses_.no_scale(),
                                   found_non_finite};
-    if (!in_backward_ || !read_own_slots(writer, step, request)) read_optimizer(writer, optimizer, request);
+    if (!in_backward_ || !read_own_slots(writer, step, request)) {
+      read_gradients(writer, request, [&](const LiveParameter& each) { return each.belongs_to(optimizer); });
+    }
   }
   mark(writer, MarkKind::OptimizerBegin, step.optimizer);
   if (found_non_finite && found_non_finite->value_or(0) != 0)
@@ -254,7 +254,7 @@ void StepTracker::end_optimizer(ThreadWriter& writer) {
   const std::uint32_t optimizer = std::exchange(running_step_, {}).optimizer;
   if (optimizer == 0) return;
   updates_.forget();
-  values.stale.note_applied(OptimizerId{optimizer});
+  if (!log_.paused) values.stale.note_applied(OptimizerId{optimizer});
   mark(writer, MarkKind::OptimizerEnd, optimizer);
   devices.poll();
 }
@@ -275,45 +275,21 @@ void StepTracker::zero_grad(const ThreadWriter& writer) {
 
 void StepTracker::scale_next_pass(const ThreadWriter& writer, const ss_tensor* scale,
                                   const ss_tensor* scaled) {
-  if (followed_.is_another_trainer(writer)) return;
+  if (log_.paused || followed_.is_another_trainer(writer)) return;
   values.note_loss_scaled();
   losses_.scale_next_pass(scale, !scaled || torch_.requires_grad(scaled));
 }
 
 void StepTracker::end_unscaling(ThreadWriter& writer, OptimizerId optimizer, bool found_non_finite) {
-  if (followed_.is_another_trainer(writer)) return;
-  unscaled_.insert(optimizer);
-  if (!found_non_finite) return;
-  // Now, since clipping would spread the non-finite value to every gradient.
-  read_before_skip_.insert(optimizer);
-  read_optimizer(writer, optimizer, {now_ns(), ReadPoint::SkippedStep, losses_.no_scale()});
+  if (!log_.paused && !followed_.is_another_trainer(writer))
+    adjustments_.end_unscaling(writer, optimizer, found_non_finite);
 }
 
 void StepTracker::begin_clipping(ThreadWriter& writer, std::span<const ss_tensor* const> gradients,
                                  const ss_tensor* norm) {
-  if (!followed_.is(writer) || !followed_.may_read_any_gradient(writer) || in_backward_ ||
-      !leaf_slots_.empty())
-    return;
-  clips_several_times_a_step_ = clips_several_times_a_step_ || ++clippings_ > 1;
-  const bool is_scaled = losses_.gradient_scale() != losses_.no_scale();
-  // The norm that torch has just computed spares a light step a second pass over the gradients.
-  if (norm != nullptr && !log_.detailed && !clips_several_times_a_step_ &&
-      (!is_scaled || !unscaled_.empty())) {
-    const Late<double> value = devices.number(norm);
-    if (std::isfinite(value->value_or(0))) return values.add_norm_before_clipping(value);
-  }
-  const std::unordered_set<const ss_tensor*> clipped(gradients.begin(), gradients.end());
-  const auto is_clipped = [&](const LiveParameter& each) {
-    return clipped.contains(torch_.gradient(each.tensor));
-  };
-  for (const bool unscaled : {true, false}) {
-    if (unscaled && unscaled_.empty()) continue;
-    read_gradients(
-        writer,
-        {now_ns(), ReadPoint::BeforeClipping, unscaled ? losses_.no_scale() : losses_.gradient_scale()},
-        [&](const LiveParameter& each) {
-          return is_clipped(each) && belongs_to_any(each, unscaled_) == unscaled;
-        });
+  if (!log_.paused && followed_.is(writer) && followed_.may_read_any_gradient(writer) && !in_backward_ &&
+      leaf_slots_.empty()) {
+    adjustments_.begin_clipping(writer, gradients, norm);
   }
 }
 
@@ -321,9 +297,7 @@ void StepTracker::skip_optimizer(ThreadWriter& writer, OptimizerId optimizer) {
   if (followed_.is_another_trainer(writer)) return;
   updates_.forget();
   // On a device the scaler's flag could not be read in time.
-  if (!read_before_skip_.contains(optimizer)) {
-    read_optimizer(writer, optimizer, {now_ns(), ReadPoint::SkippedStep, losses_.no_scale()});
-  }
+  if (!log_.paused) adjustments_.read_skipped(writer, optimizer);
   mark(writer, MarkKind::OptimizerSkipped, raw(optimizer));
 }
 

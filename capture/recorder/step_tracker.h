@@ -2,11 +2,11 @@
 // Not thread-safe; the recorder locks it. `writer` is always the calling thread's.
 #pragma once
 
-#include <functional>
 #include <set>
 #include <vector>
 
 #include "capture/recorder/followed_thread.h"
+#include "capture/recorder/gradient_adjustments.h"
 #include "capture/recorder/journal.h"
 #include "capture/recorder/loss_tracker.h"
 #include "capture/recorder/parameter_registry.h"
@@ -20,6 +20,7 @@ class StepTracker {
   StepTracker(const ss_torch& torch, const ss_front_end& front_end, EventLog& log);
 
   void start(ThreadWriter& writer);
+  void pause(ThreadWriter& writer);
   void stop(ThreadWriter& writer);
   void refresh(ThreadWriter& writer);  // Asks the front end where the parameters are now.
 
@@ -47,15 +48,12 @@ class StepTracker {
   ValueRecorder values;
 
  private:
-  using ParameterFilter = std::function<bool(const LiveParameter&)>;
-
   bool may_begin_outer_phase(const ThreadWriter& writer) const;
   void look_for_update(ThreadWriter& writer, bool forward_was_missed);
   void read_after_backward(ThreadWriter& writer);
   bool is_read_at_backward_end(const LiveParameter& parameter) const;
   void read_gradients(ThreadWriter& writer, const GradientRequest& request, const ParameterFilter& wanted);
   bool read_own_slots(ThreadWriter& writer, const ss_optimizer_step& step, const GradientRequest& request);
-  void read_optimizer(ThreadWriter& writer, OptimizerId optimizer, const GradientRequest& request);
   void measure_updates(ThreadWriter& writer, std::int64_t end_ns);
 
   const ss_torch& torch_;
@@ -63,6 +61,7 @@ class StepTracker {
   EventLog& log_;
   UpdateDetector updates_;
   LossTracker losses_;
+  GradientAdjustments adjustments_;
   FollowedThread followed_;
 
   bool in_outer_phase_ = false;  // Data or forward.
@@ -76,13 +75,6 @@ class StepTracker {
   std::set<OptimizerId> visible_optimizers_;
   int backward_passes_ = 0;  // In this step.
   int usual_backward_passes_ = 0;
-
-  // These two since the last backward pass.
-  std::set<OptimizerId> unscaled_;
-  std::set<OptimizerId> read_before_skip_;
-
-  int clippings_ = 0;  // In this step.
-  bool clips_several_times_a_step_ = false;
 };
 
 }  // namespace stepscope

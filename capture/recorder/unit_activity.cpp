@@ -10,7 +10,6 @@ namespace stepscope {
 namespace {
 
 constexpr std::size_t kMostSites = 2048;
-constexpr int kMostSuspicions = 8;
 
 // In a small batch many units are silent by chance, but not the same ones for this long.
 constexpr std::int64_t kDeadAfterPasses = 3;
@@ -62,9 +61,7 @@ void UnitActivity::end_pass() {
   layer_ = {};
 }
 
-bool UnitActivity::take_suspicion(bool is_sampling) {
-  return std::exchange(has_suspicion_, false) && is_sampling && ++suspicions_taken_ <= kMostSuspicions;
-}
+bool UnitActivity::take_suspicion() { return std::exchange(has_suspicion_, false); }
 
 void UnitActivity::observe(const SiteKey& key, Site& site) {
   site.in_pass = false;

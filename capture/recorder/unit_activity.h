@@ -35,8 +35,8 @@ class UnitActivity {
   void end_pass();  // A backward pass has begun: observes what the forward passes before it did.
 
   // Whether most units of a layer have newly gone silent since the last call, so that a few more detailed
-  // steps would tell whether they stay so. Only a few times in a run.
-  bool take_suspicion(bool is_sampling);
+  // steps would tell whether they stay so.
+  bool take_suspicion();
 
  private:
   struct Layer {
@@ -72,7 +72,6 @@ class UnitActivity {
 
   ObservationQueue& observations_;
   bool has_suspicion_ = false;
-  int suspicions_taken_ = 0;
   Layer layer_;  // The latest.
   LayerRole previous_role_ = LayerRole::None;
   std::map<SiteKey, Site> sites_;

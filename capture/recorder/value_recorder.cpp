@@ -122,22 +122,28 @@ void ValueRecorder::watch_biases(GradientReader::Parameters parameters, std::int
   }
 }
 
+void ValueRecorder::request_detail(const Anomaly& anomaly, std::int64_t time_ns) {
+  journal_.request_detail(anomaly.reason, {.time_ns = time_ns,
+                                           .parameter = anomaly.silenced_bias,
+                                           .count = static_cast<std::uint64_t>(anomaly.detailed_steps),
+                                           .text = anomaly.description});
+}
+
+void ValueRecorder::note_silent_units() {
+  if (const auto anomaly = anomalies_.observe_silent_units(journal_.step_number()))
+    request_detail(*anomaly, now_ns());
+}
+
 void ValueRecorder::look_closer(const Anomaly& anomaly, ReadingMoment moment) {
   if (moment.point == ReadPoint::BeforeClipping) moment.point = ReadPoint::BackwardEnd;
-  if (journal_.request_detail(anomaly.detailed_steps)) {
-    log_.observations.push({.time_ns = moment.time_ns,
-                            .kind = ObservationKind::DetailRequested,
-                            .parameter = anomaly.silenced_bias,
-                            .count = static_cast<std::uint64_t>(anomaly.detailed_steps),
-                            .text = anomaly.description});
-  }
+  request_detail(anomaly, moment.time_ns);
   const std::vector<LiveParameter>& all = registry_.parameters();
   for (const ParameterId offender : anomaly.offenders) {
     const auto found = std::ranges::find(all, offender, &LiveParameter::id);
     const ss_tensor* gradient = found == all.end() ? nullptr : torch_.gradient(found->tensor);
     if (gradient != nullptr) keeper_.at_anomaly(moment, {offender, BindingRole::Gradient}, gradient);
   }
-  if (!anomaly.non_finite) return;
+  if (anomaly.reason != DetailReason::NonFinite) return;
   // A weight or running statistic that is bad already explains the rest.
   int kept = 0;
   for (const LiveParameter& parameter : all) {

@@ -18,7 +18,13 @@ class ValueRecorder {
   void read_gradients(ThreadWriter& writer, const GradientRequest& request,
                       GradientReader::Parameters parameters, std::int64_t began_ns, bool registry_is_fresh);
   void note_loss_scaled() { anomalies_.expect_overflows(); }
+  void note_silent_units();
   void end_step(std::int64_t step) { anomalies_.observe_live_bytes(journal_.live_bytes(), step); }
+  // What was begun before a pause cannot be compared with what follows it.
+  void end_unrecorded_step() {
+    weights.forget();
+    stale.forget();
+  }
   void add_loss(Scalar loss, bool late);
   void add_norm_before_clipping(const Late<double>& norm);
   // On a device, where operators are not scanned.
@@ -31,6 +37,7 @@ class ValueRecorder {
   Depth choose_depth(ReadPoint point, GradientReader::Parameters parameters);
   void read_weights(const GradientRequest& request, GradientReader::Parameters parameters);
   void watch_biases(GradientReader::Parameters parameters, std::int64_t step);
+  void request_detail(const Anomaly& anomaly, std::int64_t time_ns);
   void look_closer(const Anomaly& anomaly, ReadingMoment moment);
 
   const ss_torch& torch_;

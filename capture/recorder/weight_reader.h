@@ -25,6 +25,7 @@ class WeightReader {
   // Statistics alone. Returns whether it is known by now to hold a NaN or Inf.
   bool read_now(const LiveParameter& parameter, std::int64_t time_ns);
 
+  void forget() { awaited_.clear(); }
   bool awaits_updates() const { return !awaited_.empty(); }
   // For those read by `end_ns`. One that is not among `parameters` is recorded without its update.
   void end_step(std::int64_t end_ns, std::span<const LiveParameter> parameters);

@@ -1,5 +1,5 @@
 add_library(stepscope_analysis STATIC
-  inventory.cpp lane_merge.cpp printable.cpp shape_texts.cpp span_queries.cpp text_table.cpp trace_limits.cpp
+  inventory.cpp lane_merge.cpp printable.cpp recording_facts.cpp shape_texts.cpp span_queries.cpp text_table.cpp trace_limits.cpp
   units.cpp)
 target_link_libraries(stepscope_analysis PUBLIC stepscope_store PRIVATE fmt::fmt)
 

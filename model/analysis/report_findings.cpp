@@ -11,6 +11,7 @@
 #include "model/analysis/findings/wording.h"
 #include "model/analysis/printable.h"
 #include "model/analysis/ranks/job_index.h"
+#include "model/store/recording_state.h"
 
 namespace stepscope {
 namespace {
@@ -163,8 +164,13 @@ std::string findings_in_brief(const Snapshot& snapshot, const Diagnosis& diagnos
            fmt::format("{}only part of the capture was checked, with {}; `stepscope report` checks it all\n",
                        told.empty() ? "no warnings so far, but " : "", counted(steps, "step"));
   }
-  if (!told.empty() || steps == 0) return text;
-  text = "no warnings in " + counted(steps, "step") + '\n';
+  const std::string lacking =
+      extent == Extent::EveryStep ? "not all operators were checked; `stepscope report` checks them\n" : "";
+  if (!told.empty() || steps == 0) return text + lacking;
+  const bool was_paused = std::ranges::any_of(snapshot.processes, [](const auto& process) {
+    return recording_state(process->history).pause_count > 0;
+  });
+  text = "no warnings in " + counted(steps, was_paused ? "recorded step" : "step") + '\n' + lacking;
   // The script may just have stopped at one.
   const auto unseen = std::ranges::find(diagnosis.unchecked, "nan_forward", &Unchecked::kind);
   const bool trains = std::ranges::any_of(

@@ -1,5 +1,6 @@
 #include "app/cli/run/run_command.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -115,14 +116,15 @@ int supervise(const RunOptions& options, const RunFolders& folders, const Signal
   });
 }
 
-void say_outcome(const std::string& capture_path, const SignalRelay& signals) {
+void say_outcome(const std::string& capture_path, ClosingLines& findings, int status) {
   std::error_code error;
   if (fs::is_empty(capture_path, error)) {
     say("nothing was recorded: recording starts when the command imports torch or uses stepscope/capture.h");
   } else if (error) {
     say("the capture " + capture_path + " can no longer be read: " + error.message());
   } else {
-    for (const std::string& line : closing_lines(capture_path, signals)) say(line);
+    const bool failed = WIFEXITED(status) && WEXITSTATUS(status) != 0;
+    for (const std::string& line : findings.take(failed)) say(line);
     say("the capture is in " + capture_path);
     say("  to open it:   stepscope " + shell_word(capture_path));
     say("  for a report: stepscope report " + shell_word(capture_path));
@@ -133,12 +135,13 @@ int record(const RunOptions& options) {
   if (!options.address.empty()) check_listen_address(options.address);
   const SignalRelay signals;
   RunFolders folders;
+  ClosingLines findings(folders.capture);
   std::optional<NetworkService> network;
   if (!options.tcp_address.empty()) network.emplace(options.tcp_address);
   folders.capture = create_capture_folder(options.capture_path, options.name_hint);
   folders.sockets = create_socket_folder();
   const int status = supervise(options, folders, signals, network);
-  say_outcome(folders.capture, signals);
+  say_outcome(folders.capture, findings, status);
   return status;
 }
 

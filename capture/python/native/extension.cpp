@@ -189,6 +189,16 @@ PyObject* step(PyObject* /*module*/, PyObject* /*unused*/) {
   Py_RETURN_NONE;
 }
 
+PyObject* pause_recording(PyObject* /*module*/, PyObject* /*unused*/) {
+  ss_pause();
+  Py_RETURN_NONE;
+}
+
+PyObject* resume_recording(PyObject* /*module*/, PyObject* /*unused*/) {
+  ss_resume();
+  Py_RETURN_NONE;
+}
+
 PyObject* log(PyObject* /*module*/, PyObject* arguments) {
   const char* name = nullptr;
   double value = 0;
@@ -222,6 +232,8 @@ PyMethodDef methods[] = {fast("on_start", on_start),
                          {"add_existing", add_existing, METH_VARARGS, nullptr},
                          {"watch", watch, METH_VARARGS, nullptr},
                          {"step", step, METH_NOARGS, nullptr},
+                         {"pause", pause_recording, METH_NOARGS, nullptr},
+                         {"resume", resume_recording, METH_NOARGS, nullptr},
                          {"log", log, METH_VARARGS, nullptr},
                          {"read_scalar", read_scalar, METH_O, nullptr},
                          {}};

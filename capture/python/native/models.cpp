@@ -10,7 +10,9 @@ namespace {
 // After this many modules of a class turned out to belong to no model, its others are assumed not to either.
 constexpr int kMaxSearchesForClass = 16;
 // A script that copies its model in every step must not grow the definitions for ever.
-constexpr std::size_t kMaxDefinedModules = 200'000;
+constexpr std::size_t kMaxDefinedModules = 100'000;
+constexpr std::size_t kMaxLooseClasses = 1000;
+constexpr std::size_t kMaxModelNames = 100'000;
 constexpr std::size_t kMaxLooseModules = 256;
 
 PyObject* topmost(PyObject* module, const std::unordered_map<PyObject*, PyObject*>& parents) {
@@ -83,9 +85,19 @@ std::uint32_t Models::identify(PyObject* module) {
   return discover(module);
 }
 
+const char* Models::loose_class_of(PyObject* module) const {
+  const char* name = class_name(module);
+  if (loose_classes_.size() < kMaxLooseClasses || loose_classes_.contains(name)) return name;
+  ss_limit_reached("classes of modules", kMaxLooseClasses, "further ones outside any model are shown as one");
+  return "(other classes)";
+}
+
 std::uint32_t Models::discover(PyObject* module) {
+  if (defined_count_ >= kMaxDefinedModules)
+    ss_limit_reached("modules in models", kMaxDefinedModules,
+                     "later models are shown by their classes alone");
   const auto has_new_tensors = [&](PyObject* each) { return !find(each) && holds_tensors(each); };
-  const bool may_search = loose_classes_[class_name(module)].searches < kMaxSearchesForClass;
+  const bool may_search = loose_classes_[loose_class_of(module)].searches < kMaxSearchesForClass;
   if (defined_count_ >= kMaxDefinedModules || (!may_search && !any_in_tree(module, has_new_tensors))) {
     return loose_id(module);
   }
@@ -96,14 +108,14 @@ std::uint32_t Models::discover(PyObject* module) {
   // A container made on the spot around known modules, like `layers[:3]`, is not a model.
   const auto is_new_part = [&](PyObject* each) { return each != root && !find(each); };
   const bool has_state = any_in_tree(root, has_new_tensors);
-  if (!has_state) ++loose_classes_[class_name(module)].searches;
+  if (!has_state) ++loose_classes_[loose_class_of(module)].searches;
   if (has_state || any_in_tree(root, is_new_part)) adopt(root);
   const Entry* entry = find(module);
   return entry ? entry->id : loose_id(module);
 }
 
 std::uint32_t Models::loose_id(PyObject* module) {
-  const char* name = class_name(module);
+  const char* name = loose_class_of(module);
   std::uint32_t& id = loose_classes_[name].id;
   if (id == 0) id = ss_define_module(0, 0, unique_name(name).c_str(), "", name);
   if (loose_modules_.size() >= kMaxLooseModules) loose_modules_.clear();
@@ -142,6 +154,8 @@ void Models::adopt(PyObject* root, const std::string& name) {
 }
 
 void Models::name(PyObject* module, const std::string& model_name) {
+  if (name_counts_.size() >= kMaxModelNames || defined_count_ >= kMaxDefinedModules)
+    return ss_limit_reached("names of models and modules", kMaxModelNames, "watch() names no more of them");
   rewalk();
   const auto root = std::ranges::find(roots_, module, [](const Root& each) { return each.module.get(); });
   if (root != roots_.end()) {

@@ -54,6 +54,7 @@ class Models {
   using Parents = std::unordered_map<PyObject*, PyObject*>;
 
   const Entry* find(PyObject* module) const;
+  const char* loose_class_of(PyObject* module) const;
   std::uint32_t discover(PyObject* module);
   std::uint32_t loose_id(PyObject* module);
   Parents find_parents();

@@ -46,6 +46,11 @@ const char* text_of(PyObject* string) {
 
 const char* kept_text(const std::string& text) {
   static auto* const kept = new std::unordered_set<std::string>;
+  constexpr std::size_t kMostKept = 100'000;
+  if (kept->size() >= kMostKept && !kept->contains(text)) {
+    ss_limit_reached("second names of parameters", kMostKept, "further ones share one name");
+    return "(alias)";
+  }
   return kept->insert(text).first->c_str();
 }
 

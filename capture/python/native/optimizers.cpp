@@ -61,6 +61,7 @@ std::uint32_t Optimizers::identify(PyObject* optimizer) {
     return each.address == optimizer && each.optimizer.get() == optimizer;
   });
   if (known != entries_.end()) return known->id;
+  retire_freed();  // In a pause nothing else does.
   const std::uint32_t id = ss_define_optimizer(0, class_name(optimizer), "");
   entries_.push_back({optimizer, WeakRef(optimizer), id});
   return id;
@@ -70,11 +71,15 @@ void Optimizers::name(PyObject* optimizer, const char* name) {
   ss_define_optimizer(identify(optimizer), class_name(optimizer), name);
 }
 
-void Optimizers::list_slots(std::vector<ss_slot>& slots) {
+void Optimizers::retire_freed() {
   std::erase_if(entries_, [](const Entry& entry) {
     if (entry.optimizer.get() == nullptr) ss_retire_optimizer(entry.id);
     return entry.optimizer.get() == nullptr;
   });
+}
+
+void Optimizers::list_slots(std::vector<ss_slot>& slots) {
+  retire_freed();
   for (const Entry& entry : entries_) add_slots(entry.id, entry.optimizer.get(), slots);
 }
 

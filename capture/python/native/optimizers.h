@@ -29,6 +29,8 @@ class Optimizers {
     bool stepped = false;
   };
 
+  void retire_freed();
+
   std::vector<Entry> entries_;
 };
 

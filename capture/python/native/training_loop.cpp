@@ -143,7 +143,7 @@ void TrainingLoop::on_start(Watched function) {
     case Watched::ClipNorm:
     case Watched::ClipWithNorm:
     case Watched::GroupTensors:
-      call = start_clipping(function, open.empty() ? OpenCall{} : open.back());
+      if (!ss_paused()) call = start_clipping(function, open.empty() ? OpenCall{} : open.back());
       break;
     default:
       break;
@@ -191,12 +191,16 @@ void TrainingLoop::on_end(Watched function, PyObject* result) {
 TrainingLoop::OpenCall TrainingLoop::start_module(const std::vector<OpenCall>& open) {
   const bool nested = !open.empty() && open.back().function == Watched::ModuleCall;
   if ((nested && !ss_detailed()) || torch_.is_tracing()) return {};
+  // A forward pass may be what shows that a step has ended, and with it a pause.
+  const bool was_paused = ss_paused();
+  const bool began_in_pause = was_paused && ss_forward_begin(0);
+  if (was_paused && ss_paused()) return {.began_phase = began_in_pause};
   const Ref called = self_argument();
-  if (!called) return {};
+  if (!called) return {.began_phase = began_in_pause};
   PyObject* module = unwrapped(called.get());
   OpenCall call{.is_wrapper = module != called.get(), .id = models.identify(module)};
   if (nested && open.back().is_wrapper && open.back().id == call.id) return call;  // Counted already.
-  call.began_phase = !nested && ss_forward_begin(call.id);
+  call.began_phase = began_in_pause || (!nested && ss_forward_begin(call.id));
   call.span = ss_module_begin(call.id);
   return call;
 }
@@ -266,7 +270,7 @@ TrainingLoop::OpenCall TrainingLoop::start_backward() {
   }
   const ss_backward backward{roots.data(), roots.size(), accumulates_into_parameters()};
   const bool began = ss_backward_begin(&backward);
-  if (began) optimizers.send_those_never_seen_stepping();
+  if (began && !ss_paused()) optimizers.send_those_never_seen_stepping();
   return {.began_phase = began};
 }
 
@@ -292,12 +296,12 @@ TrainingLoop::OpenCall TrainingLoop::start_optimizer() {
       .loss_scale = tensor_of(own_attribute(optimizer, grad_scale)),
       .found_non_finite = tensor_of(own_attribute(optimizer, found_inf))};
   const bool began = ss_optimizer_begin(&step);
-  Optimizers::send_hyperparameters(id, optimizer);
+  if (!ss_paused()) Optimizers::send_hyperparameters(id, optimizer);
   return {.began_phase = began, .id = id};
 }
 
 void TrainingLoop::end_optimizer(const OpenCall& call) {
-  if (const Ref optimizer = call.id != 0 ? self_argument() : Ref())
+  if (const Ref optimizer = call.id != 0 && !ss_paused() ? self_argument() : Ref())
     Optimizers::send_state(call.id, optimizer.get());
   if (call.began_phase) ss_optimizer_end();
 }

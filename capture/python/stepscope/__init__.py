@@ -8,9 +8,21 @@
             stepscope.log("accuracy", accuracy)
 """
 
-from stepscope._annotations import log, span, step, watch
+from stepscope._annotations import log, pause, resume, span, step, watch
 from stepscope._capture import Capture, CaptureError, start, stop
 
 capture = start
 
-__all__ = ["Capture", "CaptureError", "capture", "log", "span", "start", "step", "stop", "watch"]
+__all__ = [
+    "Capture",
+    "CaptureError",
+    "capture",
+    "log",
+    "pause",
+    "resume",
+    "span",
+    "start",
+    "step",
+    "stop",
+    "watch",
+]

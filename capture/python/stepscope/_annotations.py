@@ -24,6 +24,22 @@ def step() -> None:
         _native.step()
 
 
+def pause() -> None:
+    """Records nothing until resume(). Steps that end meanwhile are counted, but get no numbers."""
+    if _active():
+        from stepscope import _native
+
+        _native.pause()
+
+
+def resume() -> None:
+    """Ends a pause, whether pause() or the window began it."""
+    if _active():
+        from stepscope import _native
+
+        _native.resume()
+
+
 class _Span(contextlib.ContextDecorator):
     def __init__(self, name: str) -> None:
         self._name = name

@@ -89,7 +89,7 @@ def start(
     """Records this process until stop() or exit, into a new folder at `path`.
 
     `max_size` limits the folder, in bytes or like "500MB"; old detail makes room for new.
-    With `findings`, stopping prints the main ones on stderr, which takes a few seconds at most.
+    With `findings`, stopping prints the main ones on stderr, after a check of about 0.2 s at most.
     Under `stepscope run` the process is being recorded already, and that recording goes on unchanged.
     """
     global _current, _says_findings

@@ -121,6 +121,10 @@ class Capture {
     for (const auto* optimizer : optimizers) watched_.add(*optimizer);
   }
 
+  // Records nothing until resume(). Steps that end meanwhile are counted, but get no numbers.
+  static void pause() { ss_pause(); }
+  static void resume() { ss_resume(); }
+
   [[nodiscard]] static ScopedSpan span(const std::string& name) { return ScopedSpan(name); }
   static void log(const std::string& name, double value) { ss_log(name.c_str(), value); }
 
