@@ -9,6 +9,7 @@
 #include "app/cli/console.h"
 #include "app/cli/export_tensor.h"
 #include "app/cli/load.h"
+#include "model/analysis/recording_facts.h"
 #include "model/export/chrome/chrome.h"
 #include "model/export/csv.h"
 #include "model/export/pack.h"
@@ -58,7 +59,10 @@ int export_command(const ExportArguments& arguments) {
   if (output.ends_with(".npy")) {
     export_tensor(arguments, file);
   } else if (output.ends_with(".csv")) {
-    export_csv(load_chosen_ranks(arguments), file);
+    const Snapshot snapshot = load_chosen_ranks(arguments);
+    export_csv(snapshot, file);
+    if (std::ranges::any_of(snapshot.processes, [](const auto& process) { return is_sampled(*process); }))
+      print_error("the rows are those of sampled steps, so their sums are not the whole run's");
   } else if (const auto paths = export_chrome(load_chosen_ranks(arguments), output, overwrite);
              paths.size() > 1) {
     print_error(fmt::format("a trace holds one process, so there are {} files: {}", paths.size(),

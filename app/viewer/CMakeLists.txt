@@ -1,7 +1,8 @@
 set(CMAKE_AUTOMOC ON)
 
 add_library(stepscope_viewer STATIC
-  loader.cpp look.cpp main_window.cpp main_window_menus.cpp notices.cpp preferences.cpp run_facts.cpp
+  loader.cpp look.cpp main_window.cpp main_window_menus.cpp notices.cpp preferences.cpp recording_menu.cpp
+  run_facts.cpp
   run_header.cpp saver.cpp screenshot.cpp start_page.cpp workspace.cpp)
 target_link_libraries(stepscope_viewer PUBLIC
   stepscope_autograd_view stepscope_findings_view stepscope_gpu_view stepscope_gradients_view

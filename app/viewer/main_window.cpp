@@ -3,6 +3,7 @@
 #include <QBoxLayout>
 #include <QCloseEvent>
 #include <QDir>
+#include <QMenuBar>
 #include <QMimeData>
 #include <QScreen>
 #include <QStackedWidget>
@@ -10,10 +11,12 @@
 
 #include "app/viewer/look.h"
 #include "app/viewer/notices.h"
+#include "app/viewer/recording_menu.h"
 #include "app/viewer/run_header.h"
 #include "app/viewer/start_page.h"
 #include "app/viewer/workspace.h"
 #include "model/analysis/gpu/device_work.h"
+#include "model/store/recording_state.h"
 #include "widgets/memory/memory_view.h"
 #include "widgets/shared/save_dialog.h"
 #include "widgets/shared/text.h"
@@ -43,11 +46,13 @@ QString run_name(const Loader& loader) {
 MainWindow::MainWindow(QSettings* settings) : preferences_(settings) {
   setWindowIcon(application_icon());
   setAcceptDrops(true);
-  header_ = new RunHeader(session_, this);
+  recording_menu_ = new RecordingMenu(session_, this);
+  header_ = new RunHeader(session_, *recording_menu_, this);
   addToolBar(header_);
   workspace_ = new Workspace(session_, this);
   build_file_menu();
   build_run_menu();
+  menuBar()->addMenu(recording_menu_);
   build_view_menu();
   build_help_menu();
   build_pages();
@@ -58,6 +63,7 @@ MainWindow::MainWindow(QSettings* settings) : preferences_(settings) {
   connect(header_, &RunHeader::search_left, this, [this] { workspace_->bring_up("Timeline"); });
   const auto tell = [this](const QString& text) { statusBar()->showMessage(text, kMessageMs); };
   connect(timeline, &TimelineView::message, this, tell);
+  connect(recording_menu_, &RecordingMenu::message, this, tell);
   connect(workspace_->findChild<MemoryView*>(), &MemoryView::message, this, tell);
   connect(&session_, &Session::command_sent, this, [this](StreamId process, const Command& command) {
     if (run_) run_->send(process, command);
@@ -82,6 +88,7 @@ MainWindow::MainWindow(QSettings* settings) : preferences_(settings) {
 MainWindow::~MainWindow() {
   delete workspace_;
   delete header_;
+  delete recording_menu_;
 }
 
 void MainWindow::build_pages() {
@@ -154,6 +161,7 @@ void MainWindow::on_run_changed() {
   const LoadStatus& status = run_->status();
   session_.set_snapshot(run_->snapshot());
   session_.set_live(status.live());
+  recording_menu_->set_run(run_->snapshot());
   if (!status.reading()) diagnosis_.catch_up();
   header_->set_run(run_name(*run_), run_->sources().join('\n'), status);
   QStringList warnings;
@@ -161,6 +169,10 @@ void MainWindow::on_run_changed() {
     warnings << "loading was cancelled, so this is only part of the run; open it again to see all of it";
   }
   for (const Repair& repair : run_->snapshot()->repairs) warnings << display_text(repair.message);
+  for (const auto& process : run_->snapshot()->processes) {
+    for (const std::string& limit : recording_state(process->history).limits) warnings << display_text(limit);
+  }
+  warnings.removeDuplicates();
   repair_banner_->set_lines(warnings);
   if (!status.errors.isEmpty()) error_banner_->set_lines(status.errors);
   show_page();
@@ -175,6 +187,7 @@ void MainWindow::close_run() {
   run_.reset();
   session_.set_paused(false);
   session_.set_live(false);
+  recording_menu_->set_run(nullptr);
   session_.set_snapshot(nullptr);
   error_banner_->set_lines({});
   repair_banner_->set_lines({});

@@ -18,6 +18,7 @@ namespace stepscope {
 
 class Banner;
 class ProgressItem;
+class RecordingMenu;
 class RunHeader;
 class StartPage;
 class WaitingPage;
@@ -84,6 +85,7 @@ class MainWindow final : public QMainWindow {
   bool close_when_saved_ = false;
 
   RunHeader* header_ = nullptr;
+  RecordingMenu* recording_menu_ = nullptr;
   Banner* error_banner_ = nullptr;
   Banner* repair_banner_ = nullptr;
   ProgressItem* load_progress_ = nullptr;

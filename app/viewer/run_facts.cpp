@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #include "model/analysis/inventory.h"
+#include "model/analysis/recording_facts.h"
+#include "model/store/recording_state.h"
+#include "widgets/shared/text.h"
 #include "widgets/tables/cells.h"
 
 namespace stepscope {
@@ -56,6 +59,22 @@ void add_overhead(const History& history, RunFacts& facts) {
   facts.overhead_tooltip = explanations.join('\n');
 }
 
+// The recorder's own account, which it keeps once there are light steps.
+void add_measured_overhead(const Overhead& overhead, RunFacts& facts) {
+  facts.overhead = "Overhead " + display_text(cost_text(overhead.percent()));
+  QStringList lines;
+  for (const std::string& sentence : overhead_sentences(overhead)) lines << display_text(sentence);
+  facts.overhead_tooltip = lines.join('\n');
+}
+
+void add_pauses(const History& history, RunFacts& facts) {
+  const RecordingState& state = recording_state(history);
+  if (state.pause_count == 0) return;
+  facts.step_remark = "\nThe recording was paused " + display_text(pauses_text(history)) + '.';
+  if (state.unrecorded_steps() > 0)
+    facts.step += QStringLiteral(" · %1 not recorded").arg(count_cell(state.unrecorded_steps()).text);
+}
+
 }  // namespace
 
 RunFacts run_facts(const ViewState& state) {
@@ -67,6 +86,8 @@ RunFacts run_facts(const ViewState& state) {
       state.selected_step() ? QStringLiteral("Step %1 · ").arg(*state.selection.step) + steps : steps;
   if (state.process->info.trace) return facts;  // It has no light steps, and does not say what it lost.
   add_overhead(history, facts);
+  if (const auto overhead = overhead_of(history)) add_measured_overhead(*overhead, facts);
+  add_pauses(history, facts);
   std::uint64_t dropped = 0;
   for (const Drop& drop : history.drops) dropped += drop.spans + drop.other_records;
   facts.dropped = count_cell(dropped).text + " dropped";

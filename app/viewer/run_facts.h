@@ -10,6 +10,7 @@ namespace stepscope {
 // Each is empty where there is nothing to say.
 struct RunFacts {
   QString step;
+  QString step_remark;  // For the end of its tooltip.
   QString detail;
   QString overhead;
   QString overhead_tooltip;

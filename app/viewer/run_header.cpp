@@ -5,10 +5,13 @@
 #include <QKeyEvent>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMenu>
 #include <QPainter>
+#include <QToolButton>
 
 #include "app/viewer/look.h"
 #include "widgets/shared/painting.h"
+#include "widgets/shared/recording_commands.h"
 #include "widgets/shared/text.h"
 #include "widgets/shared/theme.h"
 
@@ -71,6 +74,8 @@ StateLook look_of(const LoadStatus& status, const Session& session) {
     case LoadState::Loading:
       return {"Loading", &Theme::selection, "The capture is still being read."};
     case LoadState::Live:
+      if (session.process() && is_recording_paused(*session.process()))
+        return {"Not recording", &Theme::warning, "The recording is paused. Training goes on."};
       return {"Live", &Theme::good, "Connected to the running job."};
     case LoadState::Stalled:
       return {"Stalled", &Theme::warning, "The job has stopped answering. Still trying."};
@@ -87,7 +92,7 @@ StateLook look_of(const LoadStatus& status, const Session& session) {
 
 }  // namespace
 
-RunHeader::RunHeader(Session& session, QWidget* parent)
+RunHeader::RunHeader(Session& session, QMenu& recording, QWidget* parent)
     : QToolBar("Header", parent),
       session_(session),
       refresher_(session, *this, [this](const ViewState& state, const std::stop_token& /*stop*/) {
@@ -123,6 +128,13 @@ RunHeader::RunHeader(Session& session, QWidget* parent)
   processes_->setToolTip("The process that the panels show");
   processes_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   processes_slot_ = addWidget(processes_);
+  record_ = new QToolButton(this);
+  record_->setText("Record");
+  record_->setToolTip("Record steps in full, change the level of detail, or pause the recording");
+  record_->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+  record_->setPopupMode(QToolButton::InstantPopup);
+  record_->setMenu(&recording);
+  addWidget(record_);
   follow_ = add_control("Follow", {Qt::CTRL | Qt::Key_End}, "Keep to the newest data");
   pause_ = add_control("Pause", {Qt::CTRL | Qt::Key_P}, "Hold the views still while recording goes on");
   for (QAction* toggle : {follow_, pause_}) {
@@ -213,6 +225,7 @@ void RunHeader::changeEvent(QEvent* event) {
 void RunHeader::paint_icons() {
   back_->setIcon(glyph_icon("back"));
   forward_->setIcon(glyph_icon("forward"));
+  record_->setIcon(glyph_icon("record"));
   follow_->setIcon(glyph_icon("follow"));
   pause_->setIcon(glyph_icon("pause"));
   search_glyph_->setIcon(glyph_icon("search"));
@@ -229,6 +242,7 @@ void RunHeader::show_state() {
   state_->set(look.text, look.colour, look.meaning);
   back_->setEnabled(session_.can_go_back());
   forward_->setEnabled(session_.can_go_forward());
+  record_->setEnabled(session_.live());
   follow_->setEnabled(session_.live());
   follow_->setChecked(session_.live() && session_.following());
   pause_->setEnabled(session_.live() || session_.paused());
@@ -253,7 +267,7 @@ void RunHeader::show_processes() {
 }
 
 void RunHeader::show_facts(const RunFacts& facts) {
-  step_->set(facts.step, &Theme::text, "Finished steps, numbered from 0.");
+  step_->set(facts.step, &Theme::text, "Finished steps, numbered from 0." + facts.step_remark);
   detail_->set(facts.detail, &Theme::muted_text,
                "Steps with operators, modules and tensors. The others keep phases, loss and gradient norms.");
   dropped_->set(facts.dropped, facts.any_dropped ? &Theme::warning : &Theme::muted_text,

@@ -9,6 +9,8 @@
 
 class QComboBox;
 class QLineEdit;
+class QMenu;
+class QToolButton;
 
 namespace stepscope {
 
@@ -18,7 +20,7 @@ class RunHeader final : public QToolBar {
   Q_OBJECT
 
  public:
-  RunHeader(Session& session, QWidget* parent);
+  RunHeader(Session& session, QMenu& recording, QWidget* parent);
 
   void set_run(const QString& name, const QString& location, const LoadStatus& status);
   void focus_search();
@@ -53,6 +55,7 @@ class RunHeader final : public QToolBar {
   QAction* pause_ = nullptr;
   QAction* processes_slot_ = nullptr;
   QAction* search_glyph_ = nullptr;
+  QToolButton* record_ = nullptr;
   QComboBox* processes_ = nullptr;
   QLineEdit* search_ = nullptr;
   QWidget* tags_ = nullptr;

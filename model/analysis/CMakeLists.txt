@@ -10,7 +10,8 @@ foreach(analysis IN LISTS analyses)
 endforeach()
 
 add_library(stepscope_report STATIC
-  findings_json.cpp compacted_json.cpp gradients_json.cpp memory_json.cpp report_findings.cpp report_json.cpp report_text.cpp)
+  findings_json.cpp compacted_json.cpp gradients_json.cpp memory_json.cpp recording_json.cpp
+  report_findings.cpp report_json.cpp report_text.cpp)
 target_link_libraries(stepscope_report
   PUBLIC stepscope_analysis
   PRIVATE stepscope_findings stepscope_gpu stepscope_memory stepscope_ranks fmt::fmt nlohmann_json::nlohmann_json)

@@ -71,4 +71,6 @@ bool is_sampled(const Process& process) {
   return !history.steps.empty() && history.steps.back().detail != StepDetail::Full;
 }
 
+std::string sampled_remark(const Process& process) { return is_sampled(process) ? ", in sampled steps" : ""; }
+
 }  // namespace stepscope

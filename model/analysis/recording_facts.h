@@ -36,5 +36,6 @@ std::string step_detail_text(const Step& step);
 
 // Whether totals over the whole run leave out some of its time.
 bool is_sampled(const Process& process);
+std::string sampled_remark(const Process& process);  // ", in sampled steps" or nothing, for a title.
 
 }  // namespace stepscope

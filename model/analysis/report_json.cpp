@@ -10,6 +10,7 @@
 #include "model/analysis/json_values.h"
 #include "model/analysis/memory_json.h"
 #include "model/analysis/ranks/ranks_report.h"
+#include "model/analysis/recording_json.h"
 #include "model/analysis/report.h"
 #include "model/analysis/span_queries.h"
 
@@ -72,6 +73,7 @@ class ProcessReport {
                 {"spans", process_.totals.spans},
                 {"dropped", history_.dropped_spans},
                 {"dropped_other_records", dropped_other_records(history_)}};
+    add_recording_json(process_, report);
     report["threads"] = threads();
     report["ops"] = totals(process_.totals.operators);
     report["ranges"] = totals(process_.totals.ranges);
@@ -256,6 +258,7 @@ class ProcessReport {
                       {"peak_bytes", or_null(step.peak_bytes)},
                       {"gradient_pass_us", microseconds(step.gradient_pass_ns)},
                       {"detail", kDetailNames.at(raw(step.detail))},
+                      {"detail_reason", detail_reason_json(step)},
                       {"skipped", step.skipped}});
     }
     return list;

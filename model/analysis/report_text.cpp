@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <map>
 #include <numeric>
 
 #include "model/analysis/findings/diagnose.h"
@@ -13,11 +14,14 @@
 #include "model/analysis/memory/growth.h"
 #include "model/analysis/printable.h"
 #include "model/analysis/ranks/ranks_report.h"
+#include "model/analysis/recording_facts.h"
 #include "model/analysis/report.h"
 #include "model/analysis/report_findings.h"
 #include "model/analysis/text_table.h"
 #include "model/analysis/units.h"
+#include "model/format/detail_reason.h"
 #include "model/store/digests.h"
+#include "model/store/recording_state.h"
 
 namespace stepscope {
 namespace {
@@ -56,8 +60,8 @@ class ProcessText {
   std::string text() const {
     std::string text = process_.label();
     if (!process_.info.command.empty()) text += ": " + printable(process_.info.command);
-    text += '\n' + steps() + compacted() + step_time() + loss() + gradient_norm() + logged();
-    text += peak_memory() + coverage() + dropped();
+    text += '\n' + steps() + pauses() + compacted() + step_time() + loss() + gradient_norm() + logged();
+    text += peak_memory() + coverage() + reasons() + overhead() + dropped() + limits();
     text += totals("Operators by self time", process_.totals.operators);
     text += totals("Ranges by self time", process_.totals.ranges);
     text += modules();
@@ -76,8 +80,9 @@ class ProcessText {
   }
 
   std::string steps() const {
-    std::string text = fmt::format("{} finished in {} of recording", count_text(history_.steps.size()),
-                                   duration_text(process_.time.duration_ns()));
+    std::string text =
+        fmt::format("{} finished in {} of recording", count_text(history_.steps.size()),
+                    duration_text(process_.time.duration_ns() - recording_state(history_).paused_ns));
     const auto skipped =
         compacted_.skipped_steps + std::ranges::count_if(history_.steps.exact(), &Step::skipped);
     if (skipped > 0) {
@@ -132,8 +137,7 @@ class ProcessText {
         "Step time", fmt::format("median {}{}, slowest {} (step {})", duration_text(median_ns),
                                  compacted_.step_count() > 0 ? " of the exact steps" : "",
                                  duration_text(static_cast<std::int64_t>(all.maximum)), all.maximum_step));
-    const auto all_ns =
-        static_cast<double>(hull(history_.steps.front().time, history_.steps.back().time).duration_ns());
+    const double all_ns = all.sum;
     if (all_ns == 0) return text;
     std::string shares;
     for (std::size_t i = 0; i < sums_ns.size(); ++i) {
@@ -205,6 +209,37 @@ class ProcessText {
     return fact("Detail", text + "what was recorded outside steps");
   }
 
+  std::string pauses() const {
+    const std::string text = pauses_text(history_);
+    return text.empty() ? "" : fact("Paused", text);
+  }
+
+  std::string reasons() const {
+    std::map<DetailReason, StepRanges> steps;
+    for (const Step& step : history_.steps.exact()) {
+      if (!reason_text(step.reason).empty()) append_step(steps[step.reason], step.number);
+    }
+    std::string text;
+    for (const auto& [reason, ranges] : steps)
+      text += fact("", fmt::format("{}: {}", reason_text(reason), steps_text(ranges)));
+    return steps.size() > 1 ? text : "";
+  }
+
+  std::string overhead() const {
+    const auto measured = overhead_of(history_);
+    if (!measured) return {};
+    std::string text = fact("Overhead", cost_text(measured->percent()) + " of step time, of which");
+    for (const std::string& sentence : overhead_sentences(*measured)) text += fact("", sentence);
+    return text;
+  }
+
+  std::string limits() const {
+    std::string text;
+    for (const std::string& limit : recording_state(history_).limits)
+      text += fact(text.empty() ? "Limits" : "", printable(limit));
+    return text;
+  }
+
   std::string dropped() const {
     const std::uint64_t others = dropped_other_records(history_);
     if (history_.dropped_spans == 0 && others == 0) return fact("Dropped", "nothing");
@@ -214,7 +249,7 @@ class ProcessText {
   }
 
   std::string totals(const std::string& title, const std::map<StringId, TimeTotal>& by_id) const {
-    TextTable table(title, {"self", "total", "calls", "name"});
+    TextTable table(title + sampled_remark(process_), {"self", "total", "calls", "name"});
     for (const auto& [name, total] : totals_by_name(process_.catalog, by_id)) {
       table.add(static_cast<double>(total.self_ns),
                 {duration_text(total.self_ns), duration_text(total.total_ns), count_text(total.count),
@@ -224,7 +259,8 @@ class ProcessText {
   }
 
   std::string modules() const {
-    TextTable table("Modules by time, with their submodules", {"forward", "backward", "calls", "path"});
+    TextTable table("Modules by time, with their submodules" + sampled_remark(process_),
+                    {"forward", "backward", "calls", "path"});
     for (const auto& [id, total] : process_.totals.modules) {
       const ModuleDefinition* module = process_.catalog.module(id);
       std::string name =

@@ -7,6 +7,7 @@
 
 #include "widgets/gpu/gpu_summary.h"
 #include "widgets/gpu/gpu_tables.h"
+#include "widgets/shared/layouts.h"
 #include "widgets/tables/table_panel.h"
 
 namespace stepscope {
@@ -15,13 +16,6 @@ namespace {
 constexpr int kKernelsPage = 0;
 constexpr int kGapsPage = 1;
 constexpr int kHeightForTwoTablesPx = 520;
-
-template <typename Layout>
-Layout* tight(Layout* layout) {
-  layout->setContentsMargins({});
-  layout->setSpacing(0);
-  return layout;
-}
 
 }  // namespace
 

@@ -7,8 +7,10 @@
 
 #include "model/analysis/gpu/device_work.h"
 #include "model/analysis/inventory.h"
+#include "model/analysis/recording_facts.h"
 #include "model/analysis/span_queries.h"
 #include "model/analysis/units.h"
+#include "model/format/detail_reason.h"
 #include "widgets/shared/compacted_look.h"
 #include "widgets/shared/step_text.h"
 #include "widgets/tables/cells.h"
@@ -72,6 +74,9 @@ Section step_section(const Process& process, std::int64_t number) {
   add_bytes(has_device_memory(process) ? "Peak on CPU" : "Peak memory", step.peak_bytes, section);
   const Scope scope = scope_of_step(process, number);
   section.add("Recorded", scope.recorded ? "in detail" + scope.caveat : QString("light, without operators"));
+  section.add("Why", display_text(reason_text(step.reason)));
+  if (const auto missed = unrecorded_steps_before(process.history, step); missed > 0)
+    section.add("Iteration", QString("%1, counting paused ones").arg(number + *missed));
   if (scope.offer) section.link({}, scope.offer->text + ", which is detailed", scope.offer->subject);
   if (step.gradient_pass_ns > 0) section.add("Gradient pass", duration_cell(step.gradient_pass_ns));
   return section;
@@ -116,7 +121,8 @@ Section run_section(const ViewState& state) {
   section.add("Detailed", count_cell(detailed_step_count(history)));
   if (history.steps.compacted_count() > 0)
     section.add("Compacted", count_cell(history.steps.compacted_count()));
-  section.add("Spans", count_cell(process.totals.spans));
+  section.add("Paused", display_text(pauses_text(history)));
+  section.add("Spans", count_cell(process.totals.spans).text + display_text(sampled_remark(process)));
   section.add("Dropped", count_cell(history.dropped_spans).text,
               history.dropped_spans > 0 ? Tone::Strong : Tone::Value);
   add_bytes(has_device_memory(process) ? "Peak on CPU" : "Peak memory", history.peak_bytes, section);

@@ -13,6 +13,7 @@
 #include "widgets/memory/growth_rows.h"
 #include "widgets/memory/live_trend.h"
 #include "widgets/memory/step_memory_chart.h"
+#include "widgets/shared/layouts.h"
 #include "widgets/shared/memory_text.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/theme.h"
@@ -24,13 +25,6 @@ namespace {
 constexpr int kGrowthQuestion = 3;  // Those before it are the Groupings.
 constexpr int kHeightForChartPx = 380;
 constexpr int kSideWidthCharacters = 31;
-
-template <typename Layout>
-Layout* tight(Layout* layout) {
-  layout->setContentsMargins({});
-  layout->setSpacing(0);
-  return layout;
-}
 
 }  // namespace
 

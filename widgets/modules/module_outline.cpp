@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "model/analysis/gpu/recorded_time.h"
+#include "model/analysis/recording_facts.h"
 #include "model/analysis/span_queries.h"
 #include "widgets/tables/absence.h"
 #include "widgets/tables/cells.h"
@@ -137,7 +138,7 @@ void ModuleTimes::average_detailed_steps(const std::stop_token& stop) {
   leave_out(from_ns, std::numeric_limits<std::int64_t>::max() / 2);
   divisor_ = static_cast<std::int64_t>(steps.size());
   scope_.name = "Mean of " + count_of(steps.size(), process_.info.trace ? "step" : "detailed step");
-  scope_.caveat.clear();
+  scope_.caveat = is_sampled(process_) ? " (sampled)" : "";
 }
 
 ModuleTimes::Entry ModuleTimes::of(ModuleId module) const {

@@ -21,6 +21,7 @@ struct SeriesMarks {
   static constexpr std::uint8_t kDetailed = 16;
   static constexpr std::uint8_t kLight = 32;
   static constexpr std::uint8_t kSkipped = 64;
+  static constexpr std::uint8_t kAfterPause = 128;
 };
 
 // Of any number of points. Ties go to the earlier step.

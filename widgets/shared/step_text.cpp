@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/analysis/recording_facts.h"
 #include "model/analysis/units.h"
 #include "widgets/shared/compacted_look.h"
 #include "widgets/shared/theme.h"
@@ -17,11 +18,6 @@ QString share_label(std::int64_t part_ns, std::int64_t whole_ns) {
   return QStringLiteral("%1  (%2%)")
       .arg(duration_label(part_ns))
       .arg(100 * static_cast<double>(part_ns) / static_cast<double>(whole_ns), 0, 'f', 1);
-}
-
-const char* detail_label(StepDetail detail) {
-  if (detail == StepDetail::Full) return "detailed";
-  return detail == StepDetail::Partial ? "detailed in part" : "light: phases and norms, no operators";
 }
 
 }  // namespace
@@ -52,7 +48,9 @@ TooltipTable step_tooltip(const History& history, std::int64_t step) {
     other_ns -= facts.phase_ns[raw(phase)];
   }
   table.row(QStringLiteral("other"), share_label(other_ns, whole_ns));
-  table.row(QStringLiteral("recording"), QString::fromLatin1(detail_label(facts.detail)));
+  table.row(QStringLiteral("recording"), QString::fromStdString(step_detail_text(facts)));
+  if (const auto missed = unrecorded_steps_before(history, facts); missed > 0)
+    table.row(QStringLiteral("iteration"), QStringLiteral("%1, counting paused ones").arg(step + *missed));
   if (facts.skipped) table.row(QStringLiteral("update"), QStringLiteral("skipped by GradScaler"));
   if (facts.loss) table.row(QStringLiteral("loss"), value_label(*facts.loss));
   if (facts.gradient_norm) table.row(QStringLiteral("gradient norm"), value_label(*facts.gradient_norm));

@@ -42,6 +42,7 @@ Extent step_duration_point(const Step& step) {
   if (step.detail != StepDetail::Light) point.marks |= SeriesMarks::kDetailed;
   if (step.detail != StepDetail::Full) point.marks |= SeriesMarks::kLight;
   if (step.skipped) point.marks |= SeriesMarks::kSkipped;
+  if (step.follows_pause) point.marks |= SeriesMarks::kAfterPause;
   // The overflow that GradScaler skips is no fault, and would hide the first NaN that is one.
   if (is_non_finite(step.loss) || (is_non_finite(step.gradient_norm) && !step.skipped))
     point.marks |= SeriesMarks::kNonFinite;
@@ -121,6 +122,10 @@ void StepBars::paint_alarms(QPainter& painter, const QRect& area, int skipped_to
     if (durations[bucket].has(SeriesMarks::kNonFinite)) {
       painter.fillRect(full, with_alpha(theme().non_finite, full.width() < 3 ? 0.35F : 0.14F));
       painter.fillRect(cap, theme().non_finite);
+    }
+    if (durations[bucket].has(SeriesMarks::kAfterPause)) {
+      painter.setPen(QPen(theme().text, 1, Qt::DashLine));
+      painter.drawLine(full.topLeft(), full.bottomLeft());
     }
     if (durations[bucket].has(SeriesMarks::kSkipped))
       painter.fillRect(cap.translated(0, skipped_top - cap.top()), theme().warning);

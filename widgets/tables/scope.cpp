@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "model/analysis/recording_facts.h"
 #include "model/analysis/units.h"
+#include "model/store/recording_state.h"
 #include "widgets/shared/text.h"
 
 namespace stepscope {
@@ -14,6 +16,8 @@ Scope scope_of_time(const Process& process, TimeRange time, const QString& name)
     if (part.time.duration_ns() > 0) found.insert(part.availability);
   }
   Scope scope{.time = time, .name = name};
+  const Pause* pause = recording_state(process.history).last_pause_before(time.begin_ns + 1);
+  scope.paused = pause != nullptr && pause->time.end_ns >= time.end_ns;
   scope.recorded = found.size() > found.count(Availability::NotRecorded);
   if (found.contains(Availability::NotRecorded)) scope.caveat += ", detailed parts only";
   if (found.contains(Availability::Dropped)) scope.caveat += ", some records lost";
@@ -51,11 +55,14 @@ Scope scope_of(const ViewState& state) {
   Scope scope = scope_of_time(process, process.time, "Whole run");
   scope.time.reset();
   scope.caveat.remove(", detailed parts only");
+  if (is_sampled(process)) scope.caveat.prepend(" (sampled)");
   scope.recorded = true;
   return scope;
 }
 
 Table unrecorded_table(const Scope& scope) {
+  if (scope.paused)
+    return {.empty_title = scope.name + " was not recorded", .empty_hint = "The recording was paused."};
   return {.offer = scope.offer,
           .empty_title = scope.name + " was recorded without operators",
           .empty_hint = QString("Light steps keep phases, loss and gradient norms. ") + kDetailHint};

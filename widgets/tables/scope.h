@@ -14,6 +14,7 @@ struct Scope {
   QString name;                   // "Step 12", "Selected 3.70 ms"
   QString caveat;                 // ", detailed parts only", where some of it has no operators.
   bool recorded = true;           // Whether any of it has them.
+  bool paused = false;            // All of it lies in a pause of the recording.
   std::optional<Offer> offer;     // The nearest detailed step, when none has.
 };
 

@@ -12,6 +12,7 @@
 #include <memory>
 
 #include "model/analysis/gpu/device_work.h"
+#include "widgets/shared/recording_commands.h"
 #include "widgets/tables/row_view.h"
 
 namespace stepscope {
@@ -75,9 +76,19 @@ void TablePanel::build_bar() {
   caption_->setMinimumHeight(offer_button_->height());  // The rows stay put when the button appears.
   connect(offer_button_, &QToolButton::clicked, this, [this] { select_subject(session_, offered_); });
 
+  record_button_ = new QToolButton(this);
+  record_button_->setObjectName("record");
+  record_button_->setText(QString("Record %1 in full").arg(kStepsInFull));
+  record_button_->setToolTip(QString("Record the next %1 steps with their operators").arg(kStepsInFull));
+  record_button_->setFixedHeight(offer_button_->height());
+  record_button_->hide();
+  connect(record_button_, &QToolButton::clicked, this,
+          [this] { record_in_full(session_, *session_.snapshot()); });
+
   auto* scope = new QHBoxLayout;
   scope->addWidget(caption_, 1);
   scope->addWidget(offer_button_);
+  scope->addWidget(record_button_);
   bar_ = new QBoxLayout(QBoxLayout::TopToBottom);
   bar_->setContentsMargins(6, 4, 6, 4);
   bar_->setSpacing(4);
@@ -107,6 +118,9 @@ void TablePanel::show_table(Table table) {
   view_->setAutoScroll(false);
   view_->setRootIsDecorated(
       std::ranges::any_of(table.rows, [](const TableRow& it) { return !it.children.empty(); }));
+  const ViewState state = ViewState::of(session_);
+  const Step* step = state.selected_step();
+  record_button_->setVisible(state.live && table.rows.empty() && step && step->detail == StepDetail::Light);
   rows_->set_rows(std::move(table.rows));
   if (!selected.isValid()) chosen_here_.reset();
   view_->set_empty_message(table.empty_title, table.empty_hint);

@@ -55,6 +55,7 @@ class TablePanel : public QWidget {
   QBoxLayout* bar_ = nullptr;
   QLabel* caption_ = nullptr;
   QToolButton* offer_button_ = nullptr;
+  QToolButton* record_button_ = nullptr;
   Selection offered_;
   std::optional<Selection> chosen_here_;  // What the session made of the last click.
   std::optional<Selection> revealed_;

@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "model/store/recording_state.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/step_axis.h"
 #include "widgets/shared/step_text.h"
@@ -65,6 +66,35 @@ void paint_buckets(QPainter& painter, const TimeAxis& axis, std::span<const Comp
   }
 }
 
+std::int64_t recorded_ns(const History& history, TimeRange time) {
+  std::int64_t duration_ns = time.duration_ns();
+  for (const Pause& pause : recording_state(history).pauses_within(time))
+    duration_ns -= intersection(pause.time, time).duration_ns();
+  return duration_ns;
+}
+
+// Those that are wide enough to be seen.
+std::vector<std::pair<QRectF, std::int64_t>> pause_areas(const TimeAxis& axis, const History& history,
+                                                         int top, int height) {
+  std::vector<std::pair<QRectF, std::int64_t>> areas;
+  for (const Pause& pause : recording_state(history).pauses_within(axis.view)) {
+    if (axis.width_of(pause.time) >= 1)
+      areas.emplace_back(axis.area_of(pause.time, top, height), pause.steps);
+  }
+  return areas;
+}
+
+void paint_pause_band(QPainter& painter, const TimeAxis& axis, const History& history, int top, int height) {
+  painter.setPen(theme().text);
+  for (const auto& [area, steps] : pause_areas(axis, history, top, height)) {
+    paint_block(painter, area, blend(theme().background, theme().warning, 0.25F));
+    const QString brief = QStringLiteral("Recording paused");
+    const QString missed =
+        QStringLiteral("  ·  %1 %2 not recorded").arg(steps).arg(steps == 1 ? "step" : "steps");
+    paint_fitting_text(painter, area, {steps > 0 ? brief + missed : brief, brief, QStringLiteral("Paused")});
+  }
+}
+
 QColor phase_fill(Phase phase) { return blend(theme().phase(phase), theme().background, 0.15F); }
 
 }  // namespace
@@ -75,7 +105,7 @@ void paint_step_band(QPainter& painter, const TimeAxis& axis, const History& his
   const std::int64_t count = std::ssize(steps);
   const std::int64_t first = steps.first_ending_after(axis.view.begin_ns);
   const std::int64_t end = std::min<std::int64_t>(count, steps.first_ending_after(axis.view.end_ns) + 1);
-  if (first >= end) return;
+  if (first >= end) return paint_pause_band(painter, axis, history, top, height);
   const CompactedSteps* bucket = steps.bucket_of(first);
   const std::int64_t measured = bucket != nullptr ? std::min(bucket->end_step, end) - 1 : first;
   const double step_px =
@@ -98,9 +128,11 @@ void paint_step_band(QPainter& painter, const TimeAxis& axis, const History& his
     if (area.width() < 12) continue;
     const QString number = step == last ? QString::number(step) : QStringLiteral("%1–%2").arg(step).arg(last);
     const QString name = (step == last ? QStringLiteral("Step ") : QStringLiteral("Steps ")) + number;
-    paint_fitting_text(painter, area,
-                       {name + QStringLiteral("  ·  ") + duration_label(time.duration_ns()), name, number});
+    paint_fitting_text(
+        painter, area,
+        {name + QStringLiteral("  ·  ") + duration_label(recorded_ns(history, time)), name, number});
   }
+  paint_pause_band(painter, axis, history, top, height);
 }
 
 void paint_phase_band(QPainter& painter, const TimeAxis& axis, const History& history, int top, int height) {
@@ -182,7 +214,8 @@ void paint_coverage_labels(QPainter& painter, const TimeAxis& axis, const Proces
     if (part.availability == Availability::Ready || area.width() < 100) continue;
     const QString brief = coverage_text(part.availability);
     const QString remedy =
-        part.availability == Availability::NotRecorded
+        part.availability == Availability::NotRecorded &&
+                recording_state(process.history).pauses_within(part.time).empty()
             ? QStringLiteral(": light steps keep only phases and norms. --detail all records every step.")
             : QString();
     for (const QString& text : {QString(brief + remedy), brief}) {

@@ -42,7 +42,6 @@ TimelineView::TimelineView(Session& session, QWidget* parent)
   scroll_bar_->setSingleStep(metrics_.lane_height);
   scroll_bar_->setCursor(Qt::ArrowCursor);
   follow_timer_.setSingleShot(true);
-  follow_timer_.setInterval(kFollowIntervalMs);
   connect(scroll_bar_, &QScrollBar::valueChanged, this, qOverload<>(&QWidget::update));
   connect(&follow_timer_, &QTimer::timeout, this, &TimelineView::aim);
   connect(&session, &Session::snapshot_changed, this, &TimelineView::take_snapshot);
@@ -77,7 +76,8 @@ void TimelineView::take_snapshot() {
   if (!is_following() || !camera_.placed()) {
     aim();
   } else if (!follow_timer_.isActive()) {
-    follow_timer_.start();
+    // A view that rolls with the run has nothing to stand still for.
+    follow_timer_.start(camera_.followed_step() ? kFollowIntervalMs : 0);
   }
 }
 

@@ -32,6 +32,13 @@ struct Round {
   double share() const { return static_cast<double>(wait_ns) / static_cast<double>(time.duration_ns()); }
 };
 
+// Without the pauses between them.
+std::int64_t total_ns(std::span<const Round> rounds) {
+  std::int64_t sum_ns = 0;
+  for (const Round& round : rounds) sum_ns += round.time.duration_ns();
+  return sum_ns;
+}
+
 struct Pace {
   std::int64_t wait_ns = 0;
   double share = 0;
@@ -85,7 +92,7 @@ Pace pace_of(std::span<const Round> rounds, bool by_mean) {
     shares.push_back(round.wait_ns > 0 ? round.share() : 0);
   }
   if (wait_ns == 0) return {};
-  const auto whole_ns = static_cast<double>(hull(rounds.front().time, rounds.back().time).duration_ns());
+  const auto whole_ns = static_cast<double>(total_ns(rounds));
   if (by_mean)
     return {static_cast<std::int64_t>(wait_ns / static_cast<double>(rounds.size())), wait_ns / whole_ns};
   const std::size_t middle = (rounds.size() - 1) / 2;
@@ -245,7 +252,7 @@ void check_input_bound(const Process& process, Diagnosis& diagnosis, std::stop_t
   const bool idles_a_device = std::ranges::any_of(
       process.lanes | std::views::keys, [](const LaneKey& key) { return key.track == Track::Device; });
 
-  const std::int64_t round_ns = hull(since.front().time, since.back().time).duration_ns() / std::ssize(since);
+  const std::int64_t round_ns = total_ns(since) / std::ssize(since);
   Finding finding{
       .kind = std::string(kKind),
       .severity = bound_onset || idles_a_device ? Severity::Warning : Severity::Info,

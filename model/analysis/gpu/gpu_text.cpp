@@ -6,6 +6,7 @@
 #include "model/analysis/gpu/launches.h"
 #include "model/analysis/gpu/recorded_time.h"
 #include "model/analysis/printable.h"
+#include "model/analysis/recording_facts.h"
 #include "model/analysis/text_table.h"
 #include "model/analysis/units.h"
 
@@ -70,8 +71,10 @@ std::string work_name(std::string_view name) {
   return std::string(name.substr(0, kLongestNameBytes)) + "...";
 }
 
-std::string work_table(const Catalog& catalog, const WorkSummary& summary) {
-  TextTable table("Kernels and copies by GPU time", {"total", "longest", "count", "name"});
+std::string work_table(const Process& process, const WorkSummary& summary) {
+  const Catalog& catalog = process.catalog;
+  TextTable table("Kernels and copies by GPU time" + sampled_remark(process),
+                  {"total", "longest", "count", "name"});
   for (const WorkTotal& total : summary.totals) {
     table.add(static_cast<double>(total.total_ns),
               {duration_text(total.total_ns), duration_text(total.longest_ns), count_text(total.count),
@@ -81,7 +84,8 @@ std::string work_table(const Catalog& catalog, const WorkSummary& summary) {
 }
 
 std::string operator_table(const Process& process) {
-  TextTable table("Operators by the GPU time that they launch", {"GPU self", "GPU total", "name"});
+  TextTable table("Operators by the GPU time that they launch" + sampled_remark(process),
+                  {"GPU self", "GPU total", "name"});
   for (const auto& [name, is_range, time] : gpu_time_by_operator(process)) {
     if (is_range && time.self_ns == 0) continue;  // A collective is launched in a range of its own.
     table.add(static_cast<double>(time.self_ns), {duration_text(time.self_ns), duration_text(time.total_ns),
@@ -91,7 +95,8 @@ std::string operator_table(const Process& process) {
 }
 
 std::string module_table(const Process& process) {
-  TextTable table("Modules by GPU time, with their submodules", {"forward", "backward", "path"});
+  TextTable table("Modules by GPU time, with their submodules" + sampled_remark(process),
+                  {"forward", "backward", "path"});
   for (const auto& [id, time] : gpu_time_by_module(process, {&kAllTime, 1}).modules) {
     table.add(
         static_cast<double>(time.forward_ns) + static_cast<double>(time.backward_ns),
@@ -101,7 +106,8 @@ std::string module_table(const Process& process) {
 }
 
 std::string gap_table(const Process& process, const LongestGaps& gaps) {
-  TextTable table("Longest idle gaps of the GPU", {"idle", "at", "meanwhile on the CPU"});
+  TextTable table("Longest idle gaps of the GPU" + sampled_remark(process),
+                  {"idle", "at", "meanwhile on the CPU"});
   for (const auto& [gap, cpu] : gaps.explain(process)) {
     table.add(static_cast<double>(gap.time.duration_ns()),
               {duration_text(gap.time.duration_ns()),
@@ -121,7 +127,7 @@ std::string gpu_text(const Process& process) {
   LongestGaps gaps(kListedGaps);
   const Breakdown breakdown = break_down(process, {.on_gap = [&](const IdleGap& gap) { gaps.add(gap); }});
   const WorkSummary summary = summarise_work(process);
-  return text + overview(process, breakdown, summary) + work_table(process.catalog, summary) +
+  return text + overview(process, breakdown, summary) + work_table(process, summary) +
          operator_table(process) + module_table(process) + gap_table(process, gaps);
 }
 

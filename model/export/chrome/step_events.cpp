@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "model/export/chrome/events.h"
+#include "model/store/recording_state.h"
 
 namespace stepscope::chrome {
 namespace {
@@ -73,12 +74,19 @@ void write_steps(const Process& process, Rows& rows, EventWriter& out) {
   }
   // So that no reader takes these for times in which nothing ran.
   std::optional<Row> gaps;
+  const RecordingState& recording = recording_state(history);
+  const char* light_name = recording.pause_count > 0 ? R"("no operators: light steps or a pause")"
+                                                     : R"("no operators: light steps")";
+  if (recording.pause_count > 0) {
+    const Row row = rows.add("Pauses");
+    for (const Pause& pause : recording.pauses_within(process.time))
+      out.span(kCategory, R"("recording paused")", row, pause.time);
+  }
   for (const Coverage& part : process.coverage(process.time)) {
     if (part.availability == Availability::Ready || part.time.duration_ns() == 0) continue;
     if (!gaps) gaps = rows.add("Not recorded");
     const bool is_light = part.availability == Availability::NotRecorded;
-    out.span(kCategory, is_light ? R"("no operators: light steps")" : R"("records are missing")", *gaps,
-             part.time);
+    out.span(kCategory, is_light ? light_name : R"("records are missing")", *gaps, part.time);
   }
 }
 

@@ -7,4 +7,8 @@ if(STEPSCOPE_TORCH)
   target_compile_definitions(live_trainer_test PRIVATE TRAINER_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/paced_trainer.py")
   stepscope_qt_test(live_fetch_test SOURCES live_fetch_test.cpp LIBRARIES stepscope_viewer)
   target_compile_definitions(live_fetch_test PRIVATE FETCHED_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/fetched_trainer.py")
+
+  add_executable(latency_bench latency_bench.cpp)
+  target_link_libraries(latency_bench PRIVATE stepscope_viewer Qt6::Test)
+  target_compile_definitions(latency_bench PRIVATE WORKLOAD_SCRIPT="${PROJECT_SOURCE_DIR}/tests/bench/workloads/train.py")
 endif()

@@ -1,8 +1,11 @@
 // A real PyTorch script under `stepscope run`, watched by the real window over ZeroMQ.
 #include <QProcess>
+#include <QStatusBar>
 #include <QTemporaryDir>
+#include <QToolButton>
 
 #include "model/analysis/units.h"
+#include "model/format/detail_reason.h"
 #include "tests/app/viewer/window_driver.h"
 
 namespace stepscope {
@@ -68,6 +71,59 @@ class LiveTrainerTest : public QObject {
     QTRY_COMPARE_WITH_TIMEOUT(later.everything(), user.everything(), kPatienceMs);
     for (WindowDriver* each : {&user, &later}) each->window.session().clear_selection();
     QTRY_COMPARE_WITH_TIMEOUT(later.everything(), user.everything(), kPatienceMs);
+  }
+
+  void the_window_switches_detail_and_pauses_the_recording() {
+    const QTemporaryDir folder;
+    const QString address = "ipc://" + folder.filePath("socket");
+    QProcess trainer;
+    trainer.start("stepscope", {"run", "--no-gui", "--listen", address, "-o",
+                                folder.filePath("run.stepscope"), TRAINER_SCRIPT});
+    QVERIFY(trainer.waitForStarted(kPatienceMs));
+    train(trainer, 103);
+    WindowDriver user(folder.filePath("settings.ini"));
+    user.window.open({address});
+    QVERIFY(user.shows("step", "103 steps"));
+    Session& session = user.window.session();
+    QString told;
+    connect(user.window.statusBar(), &QStatusBar::messageChanged, this,
+            [&](const QString& text) { told += text; });
+    const auto train_until_told = [&](const char* words) {
+      return eventually([&] { return train(trainer, 1) == "no answer" || told.contains(words); }) &&
+             told.contains(words);
+    };
+
+    session.select_step(100);
+    user.window.workspace().bring_up("Operators");
+    auto* button = user.window.workspace().view("Operators")->findChild<QToolButton*>("record");
+    QVERIFY(eventually([&] { return button->isVisible(); }));
+    button->click();
+    session.clear_selection();
+    QVERIFY(train_until_told("Recorded 10 steps in full"));
+    QCOMPARE(
+        std::ranges::count(session.process()->history.steps.exact(), DetailReason::Viewer, &Step::reason),
+        10);
+
+    user.press(QKeySequence("Ctrl+Shift+P"));
+    QVERIFY(train_until_told("Recording is paused"));
+    QCOMPARE(user.header("state"), "Not recording");
+    QVERIFY(!user.action("Record the Next 10 Steps in Full")->isEnabled());
+    train(trainer, 5);
+    QVERIFY(eventually([&] { return user.header("step").endsWith("not recorded"); }));
+    user.action("Resume Recording")->trigger();
+    QVERIFY(train_until_told("Recording again"));
+    QCOMPARE(user.header("state"), "Live");
+
+    user.action("Detail: All Steps")->trigger();
+    QVERIFY(train_until_told("Every step is detailed"));
+    QVERIFY(user.action("Detail: All Steps")->isChecked());
+    train(trainer, 2);
+    trainer.closeWriteChannel();
+    QVERIFY(user.finish_reading());
+    QCOMPARE(session.process()->history.steps.back().reason, DetailReason::All);
+    QVERIFY(user.header("overhead").startsWith("Overhead "));
+    QVERIFY(!user.action("Pause Recording")->isEnabled());
+    QVERIFY(trainer.state() == QProcess::NotRunning || trainer.waitForFinished(kPatienceMs));
   }
 };
 

@@ -292,7 +292,7 @@ class TablesTest : public QObject {
     const ShownRows rows = bench.rows();
     bench.advance(9);
     QVERIFY(eventually([&] { return rows.text("aten::linear", 1) == "21"; }));
-    QCOMPARE(rows.caption(), "Whole run, detailed steps only");
+    QCOMPARE(rows.caption(), "Whole run, detailed steps only (sampled)");
     QCOMPARE(rows.text("aten::linear/f32[16, 32], f32[100, 32]", 1), "7");
     QCOMPARE(bench.cell("Optimizer.step#AdamW.step", 0).note, "range");
     QCOMPARE(rows.names().front(), "aten::mul");
