@@ -1,6 +1,7 @@
 #include "capture/publish/run_paths.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
+#include <utility>
 
 #include "model/format/address.h"
 #include "model/format/capture_layout.h"
@@ -71,6 +73,28 @@ std::string create_capture_folder(const std::string& path, const std::string& na
   return absolute;
 }
 
+std::string join_capture_folder(const std::string& path) {
+  create_private_folder(path);
+  std::error_code error;
+  bool is_empty = true;
+  bool is_capture = false;
+  for (fs::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    is_empty = false;
+    is_capture = is_capture || name.ends_with(".frames") || name.starts_with(kAddressNoteName);
+  }
+  if (error == std::errc::not_a_directory || (!error && !is_empty && !is_capture))
+    throw Error(path + " exists and is not a capture folder; choose another name for the capture");
+  std::string absolute = error ? "" : fs::canonical(path, error).string();
+  if (error)
+    throw Error("cannot join the capture " + path + ": " + error.message() + "; choose another place");
+  struct stat status{};
+  if (::stat(absolute.c_str(), &status) != 0 || status.st_uid != ::geteuid())
+    throw Error(path + " belongs to another user; choose another name for the capture");
+  ::chmod(absolute.c_str(), S_IRWXU);  // The job's script may have made it.
+  return absolute;
+}
+
 std::string create_socket_folder() {
   const std::array<const char*, 3> parents{std::getenv("TMPDIR"), "/tmp", std::getenv("XDG_RUNTIME_DIR")};
   for (const char* parent : parents) {
@@ -104,20 +128,29 @@ std::string directory_address(const std::string& socket_folder) {
 
 void check_listen_address(const std::string& address) { require_free_address(address); }
 
-AdvertisedAddress::AdvertisedAddress(const std::string& capture_path, const std::string& address)
-    : note_path_(fs::absolute(capture_path) / kAddressNoteName), run_note_(capture_path) {
+AdvertisedAddress::AdvertisedAddress(const std::string& capture_path, const std::string& address,
+                                     bool is_one_of_several)
+    : note_path_(fs::absolute(capture_path) / (is_one_of_several
+                                                   ? std::string(kNodeNotePrefix) + to_hex(random_stream_id())
+                                                   : std::string(kAddressNoteName))),
+      run_note_(capture_path) {
   const std::string line = std::string(kIpcScheme) + socket_path(address) + "\n";
   // Renamed into place, so that a reader never sees half an address.
   const std::string draft_path = note_path_ + ".part";
-  const FileDescriptor draft(::open(draft_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  FileDescriptor draft(::open(draft_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (draft && is_one_of_several) ::flock(draft.get(), LOCK_EX | LOCK_NB);
   if (!draft || ::write(draft.get(), line.data(), line.size()) != std::ssize(line) ||
       std::rename(draft_path.c_str(), note_path_.c_str()) != 0) {
     const std::string cause = errno_text();
     ::unlink(draft_path.c_str());
     throw Error("cannot write the capture " + capture_path + ": " + cause + "; choose another place");
   }
+  if (is_one_of_several) locked_note_ = std::move(draft);
 }
 
-AdvertisedAddress::~AdvertisedAddress() { ::unlink(note_path_.c_str()); }
+AdvertisedAddress::~AdvertisedAddress() {
+  locked_note_ = {};  // First, or NFS would keep the file under another name.
+  ::unlink(note_path_.c_str());
+}
 
 }  // namespace stepscope

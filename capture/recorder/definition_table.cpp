@@ -129,6 +129,16 @@ void DefinitionTable::define(OptimizerDefinition optimizer) {
     new_.optimizers.push_back(std::move(optimizer));
 }
 
+void DefinitionTable::define(GroupDefinition group) {
+  const std::lock_guard lock(mutex_);
+  new_.groups.push_back(std::move(group));
+}
+
+void DefinitionTable::define(PlacementDefinition placement) {
+  const std::lock_guard lock(mutex_);
+  new_.placements.push_back(std::move(placement));
+}
+
 void DefinitionTable::change_process(const std::function<void(ProcessInfo&)>& change) {
   const std::lock_guard lock(mutex_);
   change(process_);

@@ -36,6 +36,8 @@ class DefinitionTable {
   void define(ModuleDefinition module);
   void define(ParameterDefinition parameter);
   void define(OptimizerDefinition optimizer);
+  void define(GroupDefinition group);
+  void define(PlacementDefinition placement);
   void change_process(const std::function<void(ProcessInfo&)>& change);
 
   Definitions take_new();

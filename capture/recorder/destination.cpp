@@ -48,6 +48,16 @@ std::optional<std::int32_t> rank_from_launcher() {
   return rank >= 0 ? std::optional(rank) : std::nullopt;
 }
 
+// A time namespace shifts the monotonic clock of the processes in it.
+std::string clock_identity() {
+  std::string boot;
+  std::string offset;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  std::ifstream offsets("/proc/self/timens_offsets");
+  for (std::string word; offsets >> word && word != "boottime";) offset += ' ' + word;
+  return boot.empty() ? "" : boot + offset;
+}
+
 RecordingSettings settings_of(const ss_options& options) {
   RecordingSettings settings{
       .detail = options.detail_all || options.watch_nan ? DetailMode::All : DetailMode::Auto,
@@ -93,19 +103,29 @@ Destination::~Destination() {
   if (!own_socket_folder_.empty()) std::filesystem::remove_all(own_socket_folder_, ignored);
 }
 
+// Nodes may call the master by different names, but not by different ports.
+std::string job_from_launcher() {
+  const std::string port = from_environment("MASTER_PORT");
+  return port.empty() ? "" : from_environment("TORCHELASTIC_RUN_ID") + ':' + port;
+}
+
 ProcessInfo describe_this_process(const char* torch_version, const RecordingSettings& settings) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
+  const std::int64_t begin_ns = now_ns();
   const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
   return {.host = host.data(),
           .command = telling_command_line(),
           .torch_version = torch_version,
           .pid = getpid(),
           .rank = rank_from_launcher(),
-          .begin_ns = now_ns(),
+          .begin_ns = begin_ns,
           .wall_clock_ns = unix_time.count(),
           .detail = settings.detail,
-          .watch_nan = settings.watch_nan};
+          .watch_nan = settings.watch_nan,
+          .world_size = std::max(0, number_from_environment<std::int32_t>("WORLD_SIZE", 0)),
+          .job = job_from_launcher(),
+          .clock = clock_identity()};
 }
 
 }  // namespace stepscope

@@ -28,6 +28,7 @@ class Destination {
   std::optional<AdvertisedAddress> advertised_;
 };
 
+std::string job_from_launcher();
 ProcessInfo describe_this_process(const char* torch_version, const RecordingSettings& settings);
 
 }  // namespace stepscope

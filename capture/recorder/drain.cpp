@@ -198,6 +198,7 @@ void Drain::flush(Summary summary) {
                                     "on further ones, a module's backward time is not added to its callers'");
   }
   log_.definitions.limits.take(summary.observations);
+  summary.collectives = log_.collectives.take(summary.until_ns, summary.ended);
   summary.device_memory = log_.gpu.allocations.take_levels();
   summary.drops = std::exchange(drops_, {});
   std::ranges::sort(summary.drops, {}, &Drop::begin_ns);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "capture/recorder/allocation_table.h"
+#include "capture/recorder/collective_log.h"
 #include "capture/recorder/definition_table.h"
 #include "capture/recorder/event_buffer.h"
 #include "capture/recorder/gpu_activity.h"
@@ -91,6 +92,7 @@ class EventLog {
   std::atomic<bool> interrupted{false};
   LostEnds lost_ends;
   ObservationQueue observations{dropped_others};
+  CollectiveLog collectives{definitions, dropped_others};
   GpuActivity gpu{*this};
 
  private:

@@ -31,8 +31,8 @@ void complete(GradientReading& reading, const GradientRequest& request, std::spa
 
 }  // namespace
 
-GradientRow GradientReader::read_on_host(const LiveParameter& parameter, Depth depth) const {
-  const ss_tensor* gradient = torch_.gradient(parameter.tensor);
+GradientRow GradientReader::read_on_host(const LiveParameter& parameter, const ss_tensor* gradient,
+                                         Depth depth) const {
   if (gradient == nullptr) {
     return {parameter.id,
             torch_.requires_grad(parameter.tensor) ? GradientState::None : GradientState::Frozen};
@@ -46,7 +46,8 @@ GradientRow GradientReader::read_on_host(const LiveParameter& parameter, Depth d
 }
 
 // Those that have waited longest.
-std::vector<bool> GradientReader::choose_for_statistics(Parameters on_device) {
+std::vector<bool> GradientReader::choose_for_statistics(Parameters on_device,
+                                                        std::span<const ss_tensor* const> gradients) {
   std::vector<std::size_t> order(on_device.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t i) { return last_turns_[on_device[i]->id]; });
@@ -54,7 +55,7 @@ std::vector<bool> GradientReader::choose_for_statistics(Parameters on_device) {
   std::int64_t chunks_left = kChunksInReading;
   ++turn_;
   for (const std::size_t i : order) {
-    const std::int64_t elements = describe(torch_, on_device[i]->tensor).element_count;
+    const std::int64_t elements = describe(torch_, gradients[i]).element_count;
     const std::int64_t chunks = (elements + DeviceReader::kChunkElements - 1) / DeviceReader::kChunkElements;
     if (chunks > chunks_left) continue;
     chunks_left -= chunks;
@@ -73,28 +74,29 @@ std::vector<const LiveParameter*> GradientReader::read(const GradientRequest& re
   std::vector<const LiveParameter*> in_depth;
   std::vector<const LiveParameter*> on_device;
   std::vector<GradientRow*> device_rows;
+  std::vector<const ss_tensor*> gradients;
+  GradientPlacer::Placed placed = placer_.place(parameters, request.point);
   for (const LiveParameter* parameter : parameters) {
-    GradientRow& row = reading->rows.emplace_back(read_on_host(*parameter, depth));
+    const ss_tensor* gradient = placed.gradients[reading->rows.size()].gradient;
+    GradientRow& row = reading->rows.emplace_back(read_on_host(*parameter, gradient, depth));
     carried.push_back(stale_.is_carried_over(*parameter));
-    if (row.state == GradientState::Unreadable && devices_.can_read(torch_.gradient(parameter->tensor))) {
+    if (row.state == GradientState::Unreadable && devices_.can_read(gradient)) {
       on_device.push_back(parameter);
       device_rows.push_back(&row);
+      gradients.push_back(gradient);
+      row.statistics.count = describe(torch_, gradient).element_count;
     } else if (!devices_.can_read(parameter->tensor)) {
       in_depth.push_back(parameter);
     }
   }
 
-  std::vector<const ss_tensor*> gradients;
-  for (std::size_t i = 0; i < on_device.size(); ++i) {
-    gradients.push_back(torch_.gradient(on_device[i]->tensor));
-    device_rows[i]->statistics.count = describe(torch_, gradients.back()).element_count;
-  }
   // Norms of all, which also stand in if there is no memory for more.
   devices_.norms(gradients, [reading, device_rows](std::size_t index, double norm) {
     device_rows[index]->state = GradientState::Measured;
     device_rows[index]->statistics = statistics_from_norm(norm, device_rows[index]->statistics.count);
   });
-  const std::vector<bool> chosen = choose_for_statistics(depth == Depth::Norms ? Parameters{} : on_device);
+  const std::vector<bool> chosen =
+      choose_for_statistics(depth == Depth::Norms ? Parameters{} : on_device, gradients);
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     if (!chosen[i]) continue;
     in_depth.push_back(on_device[i]);
@@ -104,8 +106,10 @@ std::vector<const LiveParameter*> GradientReader::read(const GradientRequest& re
           *row = {row->parameter, GradientState::Measured, statistics, false, std::move(histogram)};
         });
   }
-  devices_.then([reading, request, carried = std::move(carried), deliver = std::move(deliver)](bool late) {
+  devices_.then([reading, request, carried = std::move(carried), labels = std::move(placed.labels),
+                 deliver = std::move(deliver)](bool late) {
     complete(*reading, request, carried);
+    labels.apply(*reading);
     deliver(std::move(*reading), late);
   });
   return in_depth;

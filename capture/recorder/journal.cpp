@@ -60,6 +60,8 @@ bool Journal::mark_in_pause(ThreadWriter& writer, const Mark& mark) {
 void Journal::end_step(ThreadWriter& writer, const StepEnd& end) {
   const bool in_hindsight = end.time_ns < last_mark_ns_;
   if (!in_hindsight) note_memory(end.time_ns);
+  if (const auto busy_ns = log_.collectives.take_busy_ns(end.time_ns))
+    add(Scalar{end.time_ns, ScalarKind::CollectiveNs, {}, static_cast<double>(*busy_ns)});
   if (end.replaces_inferred) step_number_ = 0;
 
   FinishedStep step = std::exchange(open_step_, {});

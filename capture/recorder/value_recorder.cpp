@@ -32,13 +32,14 @@ ValueRecorder::ValueRecorder(const ss_torch& torch, EventLog& log, const Paramet
                              Journal& journal, DeviceReader& devices, TensorKeeper& keeper)
     : stale(torch, devices),
       weights(torch, devices, journal),
+      placer(torch, log),
       torch_(torch),
       log_(log),
       registry_(registry),
       journal_(journal),
       devices_(devices),
       keeper_(keeper),
-      gradients_(torch, devices, stale),
+      gradients_(torch, devices, stale, placer),
       credit_ns_(kMostCreditNs),
       credited_until_ns_(log.begin_ns) {}
 
@@ -78,6 +79,7 @@ void ValueRecorder::read_gradients(ThreadWriter& writer, const GradientRequest& 
   const auto in_depth =
       gradients_.read(request, parameters, depth, [this, step](GradientReading reading, bool late) {
         anomalies_.observe(reading, step);
+        mark_shards_unreadable(reading);
         journal_.add(std::move(reading), late);
       });
   if (depth == Depth::Histograms) read_weights(request, in_depth);

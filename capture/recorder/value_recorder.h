@@ -32,6 +32,7 @@ class ValueRecorder {
 
   StaleGradients stale;
   WeightReader weights;
+  GradientPlacer placer;
 
  private:
   Depth choose_depth(ReadPoint point, GradientReader::Parameters parameters);

@@ -42,6 +42,9 @@ void visit_leaves(const ss_tensor* root, ss_visit_tensor visit, void* context);
 // operators.cpp
 void observe_operators(bool on);
 
+// collectives.cpp
+void observe_collectives();
+
 // allocator.cpp
 void observe_allocations();
 

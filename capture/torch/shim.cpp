@@ -13,6 +13,7 @@ const ss_torch* ss_shim_connect(const char* torch_version) {
   if (std::string_view(torch_version) != TORCH_VERSION) return nullptr;
   static const ss_torch torch = [] {
     observe_allocations();
+    observe_collectives();
 #ifdef STEPSCOPE_TORCH_CUDA
     connect_cuda();
 #endif

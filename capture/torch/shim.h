@@ -15,6 +15,9 @@ SS_API const char* ss_shim_torch_version(void);
 /* Finds backward passes from their nodes, for front ends that cannot see backward() being called. */
 SS_API void ss_shim_observe_backward(bool on);
 
+/* The Python object that wraps a tensor, borrowed, or null if it has none. */
+SS_API void* ss_shim_python_object(const ss_tensor* tensor);
+
 /* Sends CPU tensors down the path of those on a device, so that it can be checked without one. */
 SS_API void ss_shim_treat_cpu_as_device(bool on);
 

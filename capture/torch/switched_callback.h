@@ -9,13 +9,7 @@ class SwitchedCallback {
  public:
   explicit SwitchedCallback(at::RecordFunctionCallback callback) : handle_(at::addGlobalCallback(callback)) {}
 
-  void set(bool on) const {
-    if (on) {
-      at::reenableCallback(handle_);
-    } else {
-      at::disableCallback(handle_);
-    }
-  }
+  void set(bool on) const;
 
  private:
   at::CallbackHandle handle_;

@@ -186,4 +186,8 @@ void add_tensor_access(ss_torch& torch) {
 
 }  // namespace stepscope::shim
 
+void* ss_shim_python_object(const ss_tensor* tensor) {
+  return stepscope::shim::unwrap(tensor).pyobj_slot()->load_pyobj();
+}
+
 void ss_shim_treat_cpu_as_device(bool on) { stepscope::shim::cpu_is_device = on; }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "model/analysis/compacted_json.h"
+#include "model/analysis/distributed_json.h"
 #include "model/analysis/findings/diagnose.h"
 #include "model/analysis/findings_json.h"
 #include "model/analysis/gpu/gpu_report.h"
@@ -216,6 +217,7 @@ class ProcessReport {
       entry["gradient_storage_id"] = id_json(gradient.storage);
       entry["state_tensor_ids"] = state_tensor_ids(id);
       add_gradients_json(history_, id, last_detailed_step_, entry);
+      entry["placement"] = placement_json(process_, id);
       add_weights_json(history_, id, entry);
     }
     return list;
@@ -247,19 +249,21 @@ class ProcessReport {
       Json phases;
       const auto parts_ns = step_parts_ns(step);
       for (std::size_t i = 0; i < parts_ns.size(); ++i) phases[kStepPartNames[i]] = microseconds(parts_ns[i]);
-      list.push_back({{"step", step.number},
-                      {"begin_us", microseconds(step.time.begin_ns - process_.time.begin_ns)},
-                      {"duration_us", microseconds(step.time.duration_ns())},
-                      {"phases_us", std::move(phases)},
-                      {"loss", number(step.loss)},
-                      {"gradient_norm", number(step.gradient_norm)},
-                      {"norm_before_clipping", number(step.norm_before_clipping)},
-                      {"live_bytes", or_null(step.live_bytes)},
-                      {"peak_bytes", or_null(step.peak_bytes)},
-                      {"gradient_pass_us", microseconds(step.gradient_pass_ns)},
-                      {"detail", kDetailNames.at(raw(step.detail))},
-                      {"detail_reason", detail_reason_json(step)},
-                      {"skipped", step.skipped}});
+      list.push_back(
+          {{"step", step.number},
+           {"begin_us", microseconds(step.time.begin_ns - process_.time.begin_ns)},
+           {"duration_us", microseconds(step.time.duration_ns())},
+           {"phases_us", std::move(phases)},
+           {"loss", number(step.loss)},
+           {"gradient_norm", number(step.gradient_norm)},
+           {"norm_before_clipping", number(step.norm_before_clipping)},
+           {"live_bytes", or_null(step.live_bytes)},
+           {"peak_bytes", or_null(step.peak_bytes)},
+           {"gradient_pass_us", microseconds(step.gradient_pass_ns)},
+           {"collective_us", step.collective_ns ? Json(microseconds(*step.collective_ns)) : Json()},
+           {"detail", kDetailNames.at(raw(step.detail))},
+           {"detail_reason", detail_reason_json(step)},
+           {"skipped", step.skipped}});
     }
     return list;
   }
@@ -295,7 +299,8 @@ std::string report_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
     report["repairs"].push_back({{"kind", repair.kind}, {"count", repair.count}});
   }
   for (const auto& process : snapshot.processes)
-    report["processes"].push_back(ProcessReport(*process).json());
+    add_distributed_json(snapshot, *process,
+                         report["processes"].emplace_back(ProcessReport(*process).json()));
   report["jobs"] = jobs_json(snapshot);
   return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <numeric>
 
+#include "model/analysis/distributed_facts.h"
 #include "model/analysis/findings/diagnose.h"
 #include "model/analysis/findings/wording.h"
 #include "model/analysis/gpu/gpu_report.h"
@@ -57,10 +58,14 @@ class ProcessText {
       all_memory_.push_back(allocator.is_cpu() ? memory_ : analyse_memory(process, allocator));
   }
 
-  std::string text() const {
+  std::string text(const Snapshot& snapshot) const {
     std::string text = process_.label();
     if (!process_.info.command.empty()) text += ": " + printable(process_.info.command);
     text += '\n' + steps() + pauses() + compacted() + step_time() + loss() + gradient_norm() + logged();
+    for (const auto& [label, said] : {std::pair("Clock", alignment_text(snapshot, process_)),
+                                      {"Shards", missing_shards_text(process_)}}) {
+      if (!said.empty()) text += fact(label, said);
+    }
     text += peak_memory() + coverage() + reasons() + overhead() + dropped() + limits();
     text += totals("Operators by self time", process_.totals.operators);
     text += totals("Ranges by self time", process_.totals.ranges);
@@ -413,7 +418,7 @@ std::string report_text(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   if (snapshot.processes.empty()) return text + "It holds no operators, steps or logged values.\n";
   text += findings_text(snapshot, diagnosis) + jobs_text(snapshot);
   for (const auto& process : snapshot.processes)
-    text += '\n' + ProcessText(*process).text() + gpu_text(*process);
+    text += '\n' + ProcessText(*process).text(snapshot) + gpu_text(*process);
   return text;
 }
 

@@ -4,6 +4,7 @@
 
 #include "model/analysis/printable.h"
 #include "model/analysis/span_queries.h"
+#include "model/store/clocks.h"
 
 namespace stepscope {
 namespace {
@@ -99,7 +100,7 @@ void export_csv(const Snapshot& snapshot, OutputFile& file) {
   for_each_in_time_order(snapshot, [&](const Process& process, const SpanView& view) {
     const Span& span = view.span;
     add_identity(row, process, span);
-    row.number(span.begin_ns - snapshot.time.begin_ns);
+    row.number(to_shared(snapshot, process, span.begin_ns) - snapshot.time.begin_ns);
     row.number(span.duration_ns());
     row.number(span.self_ns);
     row.number(span.depth);

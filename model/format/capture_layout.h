@@ -12,6 +12,8 @@ namespace stepscope {
 
 // Holds the address of the run while it is going.
 inline constexpr std::string_view kAddressNoteName = "live-address";
+// The same for each node that has joined the capture. Sixteen random digits follow.
+inline constexpr std::string_view kNodeNotePrefix = "live-address.node-";
 
 struct SegmentName {
   StreamId stream{};

@@ -4,6 +4,7 @@ add_library(stepscope_sources STATIC
   capture_files.cpp
   frame_adapter.cpp
   frame_adapter_retention.cpp
+  joined_nodes.cpp
   live_run.cpp
   peer.cpp
   source.cpp)

@@ -12,6 +12,7 @@
 #include "model/format/frame_file.h"
 #include "model/format/pack_repair.h"
 #include "model/format/stream_files.h"
+#include "model/sources/joined_nodes.h"
 
 namespace stepscope {
 namespace {
@@ -255,7 +256,7 @@ void require_capture_folder(const std::string& folder) {
 std::optional<std::string> advertised_address(const std::string& folder) {
   const fs::path note = fs::path(folder) / kAddressNoteName;
   std::error_code error;
-  if (!fs::is_regular_file(note, error)) return std::nullopt;
+  if (!fs::is_regular_file(note, error)) return local_node_address(folder);
   const std::string text = first_bytes(note, 256);
   return text.substr(0, text.find('\n'));
 }

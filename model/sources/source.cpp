@@ -5,6 +5,7 @@
 #include "model/format/address.h"
 #include "model/format/error.h"
 #include "model/sources/capture_files.h"
+#include "model/sources/joined_nodes.h"
 #include "model/sources/live_run.h"
 #include "model/sources/reading.h"
 #include "model/sources/trace/import.h"
@@ -26,7 +27,10 @@ std::vector<std::string> trace_files_of(const std::string& source) {
 
 void read_folder(const std::string& folder, Reading& reading) {
   require_capture_folder(folder);
-  if (reading.options.follow && follow_live_folder(folder, reading)) return;
+  if (reading.options.follow) {
+    const bool was_served = follow_live_folder(folder, reading);
+    if (follow_nodes_through_folder(folder, reading) || was_served) return;
+  }
   reading.progress.state = SourceState::Loading;
   read_capture_folder(folder, reading);
 }

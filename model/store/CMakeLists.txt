@@ -6,5 +6,6 @@ add_library(stepscope_store STATIC
   ingest/definition_ingest.cpp ingest/history_ingest.cpp ingest/phase_tracker.cpp ingest/span_ingest.cpp
   recording_state.cpp ingest/recording_ingest.cpp
   ingest/step_builder.cpp ingest/step_measurements.cpp)
-target_sources(stepscope_store PRIVATE clocks.cpp jobs.cpp)
+target_sources(stepscope_store PRIVATE clocks.cpp jobs.cpp
+  ingest/clock_aligner.cpp ingest/distributed_ingest.cpp ingest/shard_merger.cpp ingest/shard_sums.cpp)
 target_link_libraries(stepscope_store PUBLIC stepscope_format)

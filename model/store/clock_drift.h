@@ -30,4 +30,13 @@ inline void narrow(ClockFix& fix, const ClockFix& other) {
   fix.highest_ns = std::min(fix.highest_ns, bounds.highest_ns);
 }
 
+// Of a clock that has a fix.
+inline ClockFix bounds_at(const Clock& clock, std::int64_t own_ns) {
+  const auto after = std::ranges::upper_bound(clock.fixes, own_ns, {}, &ClockFix::own_ns);
+  ClockFix bounds = drifted(after == clock.fixes.end() ? clock.fixes.back() : *after, own_ns);
+  if (after != clock.fixes.begin()) narrow(bounds, *(after - 1));
+  bounds.offset_ns = clock.offset_ns(own_ns);
+  return bounds;
+}
+
 }  // namespace stepscope

@@ -22,12 +22,9 @@ std::int64_t Clock::offset_ns(std::int64_t own_ns) const {
 std::optional<std::int64_t> Clock::uncertainty_ns(std::int64_t own_ns) const {
   if (basis == ClockBasis::SameClock) return 0;
   if (basis != ClockBasis::Collectives || fixes.empty()) return std::nullopt;
-  own_ns = clamp_time(own_ns);
-  const auto after = std::ranges::upper_bound(fixes, own_ns, {}, &ClockFix::own_ns);
-  ClockFix bounds = drifted(after == fixes.end() ? fixes.back() : *after, own_ns);
-  if (after != fixes.begin()) narrow(bounds, *(after - 1));
-  const std::int64_t estimate_ns = offset_ns(own_ns);
-  return std::max(std::abs(estimate_ns - bounds.lowest_ns), std::abs(bounds.highest_ns - estimate_ns));
+  const ClockFix bounds = bounds_at(*this, clamp_time(own_ns));
+  return std::max(std::abs(bounds.offset_ns - bounds.lowest_ns),
+                  std::abs(bounds.highest_ns - bounds.offset_ns));
 }
 
 const Clock& clock_of(const Snapshot& snapshot, const Process& process) {

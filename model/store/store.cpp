@@ -7,8 +7,11 @@
 #include <tuple>
 #include <utility>
 
+#include "model/store/ingest/clock_aligner.h"
 #include "model/store/ingest/definition_ingest.h"
+#include "model/store/ingest/distributed_ingest.h"
 #include "model/store/ingest/history_ingest.h"
+#include "model/store/ingest/shard_merger.h"
 #include "model/store/ingest/span_ingest.h"
 #include "model/store/open_work.h"
 #include "model/store/tensor_shelf.h"
@@ -40,10 +43,30 @@ class StreamWriter {
   StreamWriter& operator=(const StreamWriter&) = delete;
 
   std::uint64_t add(Definitions definitions) {
+    distributed_.add(definitions);
     const bool has_begin = definitions.process.has_value();
     const std::uint64_t refused = definitions_.add(std::move(definitions), process_);
     if (has_begin) note_time(process_.info.begin_ns);
     return refused;
+  }
+
+  // Takes what needs the other processes out of a summary, before it is added.
+  void share(Summary& summary, ShardMerger& shards, std::size_t processes) {
+    distributed_.add(std::exchange(summary.collectives, {}), DistributedIngest::collectives_kept(processes));
+    if (!ShardMerger::has_shards(summary)) return;
+    definitions_.publish(process_.catalog);
+    shards.hold(process_, distributed_.current(), summary);
+  }
+
+  void add_merged(std::vector<GradientReading> readings) {
+    history_->add_late(std::move(readings), time_->begin_ns);
+    invalidate();
+  }
+
+  void note_missing(const ShardMerger& shards) {
+    constexpr std::int64_t kUsualLagNs = 5'000'000'000;  // Of one live rank's frames behind another's.
+    const std::int64_t before_ns = process_.ended || !time_ ? kAllTime.end_ns : time_->end_ns - kUsualLagNs;
+    if (distributed_.set(shards.missing(process_.stream, before_ns))) invalidate();
   }
 
   std::uint64_t add(Summary summary) {
@@ -110,6 +133,7 @@ class StreamWriter {
     }
     process_.open.reset();
     process_.open = find_open_work(process_, open_spans_, history_->open_phases());
+    process_.distributed = distributed_.publish();
     published_ = std::make_shared<const Process>(process_);
     return published_;
   }
@@ -122,6 +146,7 @@ class StreamWriter {
 
   Process process_;
   DefinitionIngest definitions_;
+  DistributedIngest distributed_;
   std::optional<HistoryIngest> history_{process_.history};
   std::size_t history_budget_bytes_ = Store::kDefaultHistoryBytes;
   SpanIngest spans_;
@@ -151,9 +176,11 @@ class Store::Impl {
     if constexpr (std::is_same_v<Records, Summary> || std::is_same_v<Records, CompactedHistory>) {
       if (writer.is_trainer() && trainers_.insert(stream).second) set_history_budget(history_budget_bytes_);
     }
+    if constexpr (std::is_same_v<Records, Summary>) writer.share(records, shards_, trainers_.size());
     if (const std::uint64_t refused = writer.add(std::move(records)); refused > 0) {
       add({"invalid_record", refused, "Some records make no sense and were left out; the rest is shown."});
     }
+    add_merged_readings();
   }
 
   void add(const Repair& repair) {
@@ -182,18 +209,26 @@ class Store::Impl {
   }
 
  private:
+  void add_merged_readings() {
+    for (auto& [stream, readings] : shards_.take_ready()) writers_.at(stream).add_merged(std::move(readings));
+  }
+
   Snapshot take_snapshot() {
+    shards_.show_waiting();
+    add_merged_readings();
     Snapshot snapshot;
     snapshot.complete = !writers_.empty() && !data_was_lost_;
     for (auto& [stream, writer] : writers_) {
       if (!writer.is_trainer()) continue;
       snapshot.complete = snapshot.complete && writer.is_complete();
       if (!writer.has_content()) continue;
+      writer.note_missing(shards_);
       const auto& process = writer.publish(data_was_lost_);
       snapshot.time = snapshot.processes.empty() ? process->time : hull(snapshot.time, process->time);
       snapshot.processes.push_back(process);
     }
     std::ranges::sort(snapshot.processes, {}, display_order);
+    clocks_.align(snapshot);
     for (const auto& [kind, repair] : repairs_) snapshot.repairs.push_back(repair);
     return snapshot;
   }
@@ -201,6 +236,8 @@ class Store::Impl {
   std::map<StreamId, StreamWriter> writers_;
   std::set<StreamId> trainers_;  // Those that share the history's budget.
   std::size_t history_budget_bytes_ = kDefaultHistoryBytes;
+  ShardMerger shards_;
+  ClockAligner clocks_;
   std::map<std::string, Repair> repairs_;
   bool data_was_lost_ = false;
   SnapshotPtr snapshot_;

@@ -44,6 +44,7 @@ std::string shell_word(const std::string& word) {
 struct RunFolders {
   std::string capture;
   std::string sockets;
+  bool is_joined = false;  // Another node may be about to write to it.
 
   RunFolders() = default;
   RunFolders(const RunFolders&) = delete;
@@ -51,7 +52,7 @@ struct RunFolders {
   ~RunFolders() {
     std::error_code ignored;
     if (!sockets.empty()) fs::remove_all(sockets, ignored);
-    if (!capture.empty()) rmdir(capture.c_str());
+    if (!capture.empty() && !is_joined) rmdir(capture.c_str());
   }
 };
 
@@ -96,7 +97,7 @@ int supervise(const RunOptions& options, const RunFolders& folders, const Signal
               std::optional<NetworkService>& network) {
   const std::string address = options.address.empty() ? directory_address(folders.sockets) : options.address;
   const RunDirectory directory(address, folders.sockets, folders.capture);
-  const AdvertisedAddress advertised(folders.capture, address);
+  const AdvertisedAddress advertised(folders.capture, address, options.join);
   say("recording to " + folders.capture);
   say("live at " + address);
   if (network) {
@@ -138,7 +139,9 @@ int record(const RunOptions& options) {
   ClosingLines findings(folders.capture);
   std::optional<NetworkService> network;
   if (!options.tcp_address.empty()) network.emplace(options.tcp_address);
-  folders.capture = create_capture_folder(options.capture_path, options.name_hint);
+  folders.is_joined = options.join;
+  folders.capture = options.join ? join_capture_folder(options.capture_path)
+                                 : create_capture_folder(options.capture_path, options.name_hint);
   folders.sockets = create_socket_folder();
   const int status = supervise(options, folders, signals, network);
   say_outcome(folders.capture, findings, status);

@@ -17,7 +17,8 @@
 namespace stepscope {
 namespace {
 
-constexpr std::array<option, 10> kOptions = {{{"output", required_argument, nullptr, 'o'},
+constexpr std::array<option, 11> kOptions = {{{"output", required_argument, nullptr, 'o'},
+                                              {"join", no_argument, nullptr, 'j'},
                                               {"no-gui", no_argument, nullptr, 'n'},
                                               {"detail", required_argument, nullptr, 'd'},
                                               {"listen", required_argument, nullptr, 'l'},
@@ -54,6 +55,7 @@ void apply_option(int code, const std::string& word, RunOptions& options) {
         "ssh needs no --listen; leave it out, and run `stepscope ssh://HOST` on the viewer's machine");
 
   if (code == 'o') options.capture_path = value;
+  if (code == 'j') options.join = true;
   if (code == 'n') options.gui = false;
   if (code == 'd') options.detail = value;
   if (code == 'l') (value.starts_with("tcp://") ? options.tcp_address : options.address) = value;
@@ -103,6 +105,7 @@ usage: stepscope run [OPTION...] SCRIPT.py [ARG...]
        stepscope run [OPTION...] -- COMMAND [ARG...]
 
   -o, --output CAPTURE  the folder to record into, which must not exist (default: a new name here)
+  --join                let CAPTURE exist, so that the nodes of one job can all record into it
   --no-gui              do not open the window
   --detail auto|all     record the operators of a sample of steps (default), or of every step
   --listen ADDRESS      where viewers connect: ipc://PATH, or tcp://HOST:PORT after `stepscope keys`
@@ -132,6 +135,7 @@ RunOptions parse_run_options(std::span<char* const> arguments) {
     apply_option(code, word, options);
   }
   if (options.help) return options;
+  if (options.join && options.capture_path.empty()) refuse_usage("--join needs -o CAPTURE");
   if (!options.snapshot_every.empty() && options.snapshot_patterns.empty())
     refuse_usage("--snapshot-every needs --snapshot PATTERN");
 

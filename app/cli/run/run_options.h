@@ -11,6 +11,7 @@ struct RunOptions {
   bool help = false;
   bool gui = true;
   std::string capture_path;  // Empty to pick a name.
+  bool join = false;         // Other nodes record into it too.
   std::string detail = "auto";
   bool watch_nan = false;
   std::string snapshot_patterns;  // One a line.

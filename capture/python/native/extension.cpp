@@ -86,6 +86,8 @@ PyObject* connect(PyObject* /*module*/, PyObject* arguments) {
   if (entry == nullptr) return PyErr_Format(PyExc_ImportError, "%s", dlerror());
   state.torch = reinterpret_cast<decltype(&ss_shim_connect)>(entry)(torch_version);
   if (state.torch == nullptr) return PyErr_Format(PyExc_ImportError, "%s is not for this torch", shim_path);
+  find_tensor_objects_with(
+      reinterpret_cast<decltype(&ss_shim_python_object)>(dlsym(shim, "ss_shim_python_object")));
 
   std::vector<std::string> library_folders;
   for (Py_ssize_t i = 0; i < length(folders); ++i) {
@@ -155,11 +157,11 @@ PyObject* is_recording(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyBool_FromLong(ss_recording() != 0);
 }
 
-PyObject* set_rank(PyObject* /*module*/, PyObject* arguments) {
+PyObject* join_job(PyObject* /*module*/, PyObject* arguments) {
   int rank = 0;
-  if (!PyArg_ParseTuple(arguments, "i", &rank)) return nullptr;
-  ss_set_rank(rank);
-  Py_RETURN_NONE;
+  int world_size = 0;
+  if (!PyArg_ParseTuple(arguments, "ii", &rank, &world_size)) return nullptr;
+  return with_loop([&](TrainingLoop& loop) { loop.distributed.join(rank, world_size); });
 }
 
 PyObject* add_existing(PyObject* /*module*/, PyObject* arguments) {
@@ -167,7 +169,7 @@ PyObject* add_existing(PyObject* /*module*/, PyObject* arguments) {
   PyObject* optimizers = nullptr;
   if (!PyArg_ParseTuple(arguments, "OO", &modules, &optimizers)) return nullptr;
   return with_loop([&](TrainingLoop& loop) {
-    for (Py_ssize_t i = 0; i < length(modules); ++i) loop.models.note_constructed(element(modules, i));
+    for (Py_ssize_t i = 0; i < length(modules); ++i) loop.note_constructed(element(modules, i));
     for (Py_ssize_t i = 0; i < length(optimizers); ++i) loop.optimizers.identify(element(optimizers, i));
   });
 }
@@ -228,7 +230,7 @@ PyMethodDef methods[] = {fast("on_start", on_start),
                          {"note_interrupt", note_interrupt, METH_NOARGS, nullptr},
                          {"hand_over_gpu", hand_over_gpu, METH_VARARGS, nullptr},
                          {"is_recording", is_recording, METH_NOARGS, nullptr},
-                         {"set_rank", set_rank, METH_VARARGS, nullptr},
+                         {"join_job", join_job, METH_VARARGS, nullptr},
                          {"add_existing", add_existing, METH_VARARGS, nullptr},
                          {"watch", watch, METH_VARARGS, nullptr},
                          {"step", step, METH_NOARGS, nullptr},

@@ -8,6 +8,7 @@ namespace {
 
 PyTypeObject* tensor_class = nullptr;
 std::size_t impl_word = 0;
+void* (*find_tensor_object)(const ss_tensor*) = nullptr;
 
 const void* const* words_of(PyObject* object) { return reinterpret_cast<const void* const*>(object); }
 
@@ -26,6 +27,11 @@ PyObject* item(PyObject* dict, PyObject* key) {
 PyObject* own_attribute(PyObject* object, const Name& name) {
   if (object == nullptr) return nullptr;
   return item(Ref(PyObject_GenericGetDict(object, nullptr)).get(), name.get());
+}
+
+PyObject* module_attribute(const Name& module, const Name& name) {
+  PyObject* imported = item(PyImport_GetModuleDict(), module.get());
+  return imported && PyModule_Check(imported) ? item(PyModule_GetDict(imported), name.get()) : nullptr;
 }
 
 Py_ssize_t length(PyObject* list_or_tuple) {
@@ -54,8 +60,19 @@ const char* kept_text(const std::string& text) {
   return kept->insert(text).first->c_str();
 }
 
+std::optional<std::int32_t> integer_of(PyObject* number) {
+  if (number == nullptr || !PyLong_Check(number)) return std::nullopt;
+  int overflow = 0;
+  const long value = PyLong_AsLongAndOverflow(number, &overflow);
+  return overflow == 0 && std::in_range<std::int32_t>(value) ? std::optional<std::int32_t>(value)
+                                                             : std::nullopt;
+}
+
 const char* class_name(PyObject* object) {
+  constexpr std::string_view kSharded = "FSDP";
   const char* name = Py_TYPE(object)->tp_name;
+  if (std::string_view(name).starts_with(kSharded) && inherits_from(object, "FSDPModule"))
+    name += kSharded.size();
   const char* dot = std::strrchr(name, '.');
   return dot ? dot + 1 : name;
 }
@@ -90,6 +107,12 @@ const ss_tensor* tensor_of(PyObject* object) {
   if (object == nullptr || tensor_class == nullptr || !PyObject_TypeCheck(object, tensor_class))
     return nullptr;
   return static_cast<const ss_tensor*>(words_of(object)[impl_word]);
+}
+
+void find_tensor_objects_with(void* (*find)(const ss_tensor*)) { find_tensor_object = find; }
+
+PyObject* object_of(const ss_tensor* tensor) {
+  return tensor && find_tensor_object ? static_cast<PyObject*>(find_tensor_object(tensor)) : nullptr;
 }
 
 std::optional<double> host_scalar(PyObject* tensor) {

@@ -59,13 +59,15 @@ class Name {
 
 // These return borrowed references, or null when there is no such thing or the argument is null.
 PyObject* item(PyObject* dict, PyObject* key);
-PyObject* own_attribute(PyObject* object, const Name& name);  // From its __dict__.
+PyObject* own_attribute(PyObject* object, const Name& name);       // From its __dict__.
+PyObject* module_attribute(const Name& module, const Name& name);  // Of one that is imported already.
 PyObject* element(PyObject* list_or_tuple, Py_ssize_t index);
 
 Py_ssize_t length(PyObject* list_or_tuple);      // 0 for anything else.
 const char* text_of(PyObject* string);           // Null for anything else.
 const char* kept_text(const std::string& text);  // A copy that is never freed.
-const char* class_name(PyObject* object);
+std::optional<std::int32_t> integer_of(PyObject* number);
+const char* class_name(PyObject* object);  // The user's, where FSDP2 has swapped it for a subclass.
 bool inherits_from(PyObject* object, std::string_view class_name);
 Ref local_variable(const Name& name);  // Of the Python function that is running.
 
@@ -80,6 +82,8 @@ void for_each_item(PyObject* dict, Visit visit) {
 // Finds where a tensor object keeps its TensorImpl from one example, which spares linking libtorch_python.
 bool learn_tensor_layout(PyObject* tensor_type, PyObject* example, const void* its_impl);
 const ss_tensor* tensor_of(PyObject* object);  // Null unless it is a tensor.
+void find_tensor_objects_with(void* (*find)(const ss_tensor*));
+PyObject* object_of(const ss_tensor* tensor);  // Borrowed; null if Python has never seen it.
 std::optional<double> host_scalar(PyObject* tensor);
 
 }  // namespace stepscope::python

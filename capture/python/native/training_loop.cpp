@@ -70,11 +70,13 @@ void end_function(PyObject* result) {
   ss_function_end(outputs.data(), outputs.size(), result == nullptr);
 }
 
-void note_rank() {
+void note_default_group(Distributed& distributed) {
   static const Name group_name("pg");
   const Ref group = local_variable(group_name);
-  const Ref rank(is_given(group.get()) ? PyObject_CallMethod(group.get(), "rank", nullptr) : nullptr);
-  if (rank && PyLong_Check(rank.get())) ss_set_rank(static_cast<std::int32_t>(PyLong_AsLong(rank.get())));
+  if (!is_given(group.get())) return;
+  const auto rank = integer_of(Ref(PyObject_CallMethod(group.get(), "rank", nullptr)).get());
+  const auto size = integer_of(Ref(PyObject_CallMethod(group.get(), "size", nullptr)).get());
+  if (rank && size) distributed.join(*rank, *size);
 }
 
 }  // namespace
@@ -96,10 +98,16 @@ std::vector<TrainingLoop::OpenCall>& TrainingLoop::open_calls() {
   return calls;
 }
 
+void TrainingLoop::note_constructed(PyObject* module) {
+  models.note_constructed(module);
+  distributed.note_constructed(module);
+}
+
 const ss_slot* TrainingLoop::list_slots(void* loop, std::size_t* count) {
   auto& self = *static_cast<TrainingLoop*>(loop);
   self.slots_.clear();
   self.models.list_slots(self.slots_);
+  self.distributed.restore_sharded(self.slots_);
   self.optimizers.list_slots(self.slots_);
   *count = self.slots_.size();
   return self.slots_.data();
@@ -113,7 +121,7 @@ void TrainingLoop::on_start(Watched function) {
       call = start_module(open);
       break;
     case Watched::ModuleInit:
-      if (const Ref module = self_argument()) models.note_constructed(module.get());
+      if (const Ref module = self_argument()) note_constructed(module.get());
       break;
     case Watched::FunctionApply:
       start_function();
@@ -138,7 +146,7 @@ void TrainingLoop::on_start(Watched function) {
       call.optimizer_entries = optimizer_entries_;
       break;
     case Watched::DefaultGroup:
-      note_rank();
+      note_default_group(distributed);
       break;
     case Watched::ClipNorm:
     case Watched::ClipWithNorm:

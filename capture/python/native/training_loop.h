@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "capture/python/native/distributed.h"
 #include "capture/python/native/models.h"
 #include "capture/python/native/optimizers.h"
 
@@ -36,16 +37,18 @@ std::optional<Watched> watched_from_name(std::string_view name);
 
 class TrainingLoop {
  public:
-  explicit TrainingLoop(const ss_torch& torch) : torch_(torch) {}
+  explicit TrainingLoop(const ss_torch& torch) : distributed(torch), torch_(torch) {}
 
   // Called with that function's frame on top.
   void on_start(Watched function);
   void on_end(Watched function, PyObject* result);  // Null if it raised.
 
+  void note_constructed(PyObject* module);
   static const ss_slot* list_slots(void* loop, std::size_t* count);
 
   Models models;
   Optimizers optimizers;
+  Distributed distributed;
 
  private:
   struct OpenCall {

@@ -48,6 +48,9 @@ def start(
 
 def add_what_exists() -> None:
     """For a recording that starts after the script has begun to build things."""
+    rank = group_rank()
+    if rank is not None:
+        _native.join_job(rank, torch.distributed.get_world_size())
     wanted = (torch.nn.Module, torch.optim.Optimizer)
     # By type(), since isinstance() would wake lazy proxies.
     found = [each for each in gc.get_objects() if issubclass(type(each), wanted)]
@@ -55,9 +58,6 @@ def add_what_exists() -> None:
         [each for each in found if isinstance(each, torch.nn.Module)],
         [each for each in found if isinstance(each, torch.optim.Optimizer)],
     )
-    rank = group_rank()
-    if rank is not None:
-        _native.set_rank(rank)
 
 
 def _is_interrupted() -> bool:

@@ -24,26 +24,28 @@ std::string path_for(const Snapshot& snapshot, std::size_t index, const std::str
               is_telling ? ".rank" + std::to_string(*rank) : ".process" + std::to_string(index));
 }
 
-// What makes the process's times Unix times. 0 for a trace that had none.
-std::int64_t unix_offset_ns(const ProcessInfo& info) {
-  return info.wall_clock_ns > 0 ? clamp_time(info.wall_clock_ns) - clamp_time(info.begin_ns) : 0;
+// What makes shared times Unix times. 0 for a trace that had none.
+std::int64_t unix_offset_ns(const Snapshot& snapshot) {
+  const Process& first = *snapshot.processes.front();
+  if (first.info.wall_clock_ns <= 0) return 0;
+  return clamp_time(first.info.wall_clock_ns) - to_shared(snapshot, first, clamp_time(first.info.begin_ns));
 }
 
 // One for all files, since readers compare ranks by `ts` alone. It keeps `ts` small enough for a double to
 // hold its nanoseconds, and clear of 0, which a profiler writes for a time that it failed to get.
 std::int64_t base_time_ns(const Snapshot& snapshot) {
-  std::int64_t begin_ns = kAllTime.end_ns;
-  for (const auto& process : snapshot.processes) {
-    if (process->info.wall_clock_ns <= 0) return 0;
-    begin_ns = std::min(begin_ns, wrapping_sum(process->time.begin_ns, unix_offset_ns(process->info)));
-  }
+  if (std::ranges::any_of(snapshot.processes, [](const auto& each) { return each->info.wall_clock_ns <= 0; }))
+    return 0;
+  const std::int64_t begin_ns = wrapping_sum(snapshot.time.begin_ns, unix_offset_ns(snapshot));
   return std::max<std::int64_t>((begin_ns / kSecondNs) - 1, 0) * kSecondNs;
 }
 
-void write_process(const std::shared_ptr<const Process>& process, std::int64_t base_ns,
+void write_process(const Snapshot& snapshot, const std::shared_ptr<const Process>& process,
                    const std::string& path, Overwrite overwrite, const std::stop_token& stop) {
+  const std::int64_t base_ns = base_time_ns(snapshot);
   OutputFile file(path, overwrite);
-  EventWriter out(file, path.ends_with(".gz"), wrapping_sum(unix_offset_ns(process->info), -base_ns), stop);
+  EventWriter out(file, path.ends_with(".gz"), clock_of(snapshot, *process),
+                  wrapping_sum(unix_offset_ns(snapshot), -base_ns), stop);
   out.open(top_level_members(process->info, base_ns));
   Rows rows(*process, out);
   // A trace's steps are among its spans already.
@@ -75,7 +77,7 @@ std::vector<std::string> export_chrome(const Snapshot& snapshot, const std::stri
   std::size_t written = 0;
   try {
     for (; written < paths.size(); ++written)
-      write_process(snapshot.processes[written], base_time_ns(snapshot), paths[written], overwrite, stop);
+      write_process(snapshot, snapshot.processes[written], paths[written], overwrite, stop);
   } catch (const ExportStopped&) {
     paths.resize(written);
   }

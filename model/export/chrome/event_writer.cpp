@@ -22,8 +22,9 @@ void append_number(std::integral auto number, std::string& text) {
 
 }  // namespace
 
-EventWriter::EventWriter(OutputFile& file, bool gzip, std::int64_t offset_ns, std::stop_token stop)
-    : file_(file), offset_ns_(offset_ns), stop_(std::move(stop)) {
+EventWriter::EventWriter(OutputFile& file, bool gzip, const Clock& clock, std::int64_t offset_ns,
+                         std::stop_token stop)
+    : file_(file), clock_(clock), offset_ns_(offset_ns), stop_(std::move(stop)) {
   if (!gzip) return;
   compressed_.resize(kBufferBytes);
   gzip_ = std::make_unique<z_stream>();
@@ -49,7 +50,9 @@ void EventWriter::close() {
 void EventWriter::span(std::string_view category, std::string_view name, Row row, TimeRange time) {
   begin_event('X', category, name, row, time.begin_ns);
   buffer_ += ",\"dur\":";
-  append_microseconds(time.duration_ns());
+  // With the clock's drift, so that nested spans stay nested.
+  append_microseconds(
+      wrapping_sum(time.duration_ns(), clock_.offset_ns(time.end_ns) - clock_.offset_ns(time.begin_ns)));
 }
 
 void EventWriter::instant(std::string_view name, Row row, std::int64_t time_ns) {
@@ -95,7 +98,7 @@ void EventWriter::begin_event(char phase, std::string_view category, std::string
   append_number(row.process, buffer_ += ",\"pid\":");
   append_number(row.thread, buffer_ += ",\"tid\":");
   buffer_ += ",\"ts\":";
-  append_microseconds(wrapping_sum(time_ns, offset_ns_));
+  append_microseconds(wrapping_sum(time_ns, wrapping_sum(clock_.offset_ns(time_ns), offset_ns_)));
 }
 
 void EventWriter::end_event() {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "model/export/output_file.h"
-#include "model/store/time_range.h"
+#include "model/store/clocks.h"
 
 struct z_stream_s;  // NOLINT(readability-identifier-naming): zlib's name.
 
@@ -30,8 +30,8 @@ inline std::int64_t wrapping_sum(std::int64_t left, std::int64_t right) {
 // Categories, names and values are JSON already; keys are plain words. Members throw Error, or ExportStopped.
 class EventWriter {
  public:
-  // `offset_ns` is added to every time.
-  EventWriter(OutputFile& file, bool gzip, std::int64_t offset_ns, std::stop_token stop);
+  // The clock's offset and `offset_ns` are added to every time.
+  EventWriter(OutputFile& file, bool gzip, const Clock& clock, std::int64_t offset_ns, std::stop_token stop);
   ~EventWriter();
 
   void open(std::string_view top_level_members);
@@ -58,6 +58,7 @@ class EventWriter {
 
   OutputFile& file_;
   std::unique_ptr<z_stream_s> gzip_;
+  const Clock& clock_;
   std::int64_t offset_ns_;
   std::stop_token stop_;
   std::string buffer_;

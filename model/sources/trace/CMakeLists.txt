@@ -1,5 +1,6 @@
 add_library(stepscope_trace STATIC
   allocations.cpp
+  collectives.cpp
   collector.cpp
   description.cpp
   device_spans.cpp

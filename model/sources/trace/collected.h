@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/sources/trace/block_queue.h"
+#include "model/sources/trace/collectives.h"
 #include "model/sources/trace/names.h"
 #include "model/sources/trace/repairs.h"
 #include "model/sources/trace/shapes.h"
@@ -95,6 +96,7 @@ struct Collected {
   BlockQueue<Transfer> transfers;
   std::vector<FlowEnd> flows;
   BlockQueue<MemoryEvent> memory;  // In time order.
+  Collectives collectives;
   std::vector<CategoryCount> categories;
   std::optional<TimeRange> time;
   std::uint64_t fingerprint = 0;  // Of the spans, whatever their order.

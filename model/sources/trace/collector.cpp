@@ -106,6 +106,7 @@ void Collector::add_complete(const Event& event) {
       trace_.faults.count(Fault::InvalidDuration);
     }
   }
+  trace_.collectives.add(event, {pending.span.begin_ns, pending.span.end_ns}, pending.row);
   keep_unless_at_zero(pending);
 }
 

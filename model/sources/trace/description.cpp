@@ -34,10 +34,10 @@ std::optional<std::int32_t> to_index(std::optional<std::int64_t> number) {
   return number && *number >= 0 && *number <= INT32_MAX ? std::optional<std::int32_t>(*number) : std::nullopt;
 }
 
-std::optional<std::int32_t> rank_of(const ParsedTrace& parsed) {
+std::optional<std::int32_t> distributed_number(const ParsedTrace& parsed, const char* key) {
   const std::string json = padded_metadata(parsed, "distributedInfo");
   JsonCursor cursor(json);
-  return to_index(to_integer(read_object(cursor)["rank"]));
+  return to_index(to_integer(read_object(cursor)[key]));
 }
 
 std::map<std::int64_t, std::string> device_names(const ParsedTrace& parsed) {
@@ -158,12 +158,13 @@ ProcessInfo describe_process(const Collected& trace, const ParsedTrace& parsed, 
   return {.host = text_of(parsed, "host_name"),
           .command = row.process_name,
           .pid = to_integer(row.process).value_or(0),
-          .rank = rank_of(parsed),
+          .rank = distributed_number(parsed, "rank"),
           .begin_ns = begin_ns,
           .wall_clock_ns = begin_ns >= kEpochTimesFromNs ? begin_ns : 0,
           .detail = DetailMode::All,
           .trace = TraceOrigin{std::filesystem::path(path).filename(), trace.categories,
-                               metadata_json(trace, parsed)}};
+                               metadata_json(trace, parsed)},
+          .world_size = distributed_number(parsed, "world_size").value_or(0)};
 }
 
 StreamId stream_of(const Collected& trace, const ProcessInfo& process) {

@@ -74,6 +74,7 @@ void link(Collected& trace, Definitions definitions, TraceClock clock, const Sen
   Modules modules(trace);
   definitions.modules = modules.definitions();
   definitions.specs = trace.shapes.specs();
+  definitions.groups = trace.collectives.groups();
   definitions.strings = trace.names.take_definitions();
   Outbox outbox(send, base_ns, trace.shapes);
   outbox.add(std::move(definitions));
@@ -89,6 +90,10 @@ void link(Collected& trace, Definitions definitions, TraceClock clock, const Sen
   summary.marks = linking.phases.take_marks(steps);
   summary.marks.push_back({time.end_ns, is_cut ? MarkKind::DetailOff : MarkKind::Stopped});
   allocations.finish(summary);
+  std::vector<ThreadId> thread_ids;
+  thread_ids.reserve(trace.rows.size());
+  for (const Row& row : trace.rows) thread_ids.push_back(row.thread_id);
+  summary.collectives = trace.collectives.take(thread_ids);
   outbox.add(std::move(summary));
 }
 

@@ -53,6 +53,10 @@ void Outbox::add(Summary summary) {
   for (Scalar& scalar : summary.scalars) scalar.time_ns += base_ns_;
   for (DeviceMemory& memory : summary.device_memory) memory.time_ns += base_ns_;
   for (Observation& observation : summary.observations) observation.time_ns += base_ns_;
+  for (Collective& call : summary.collectives) {
+    call.begin_ns += base_ns_;
+    call.end_ns += base_ns_;
+  }
   summary.definition_frames = 1;
   summary.detail_frames = detail_count_;
   send(std::move(summary));

@@ -67,6 +67,12 @@ bool HistoryIngest::keep_within_budget() {
   return true;
 }
 
+void HistoryIngest::add_late(std::vector<GradientReading> readings, std::int64_t recording_begin_ns) {
+  for (GradientReading& reading : readings) steps_.add(std::move(reading));
+  steps_.settle(until_ns_, recording_begin_ns);
+  keep_within_budget();
+}
+
 void HistoryIngest::add_mark(const Mark& mark) {
   phases_.observe(mark);
   if (mark.kind == MarkKind::DetailOn || mark.kind == MarkKind::DetailOff) {

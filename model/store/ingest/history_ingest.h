@@ -19,6 +19,7 @@ class HistoryIngest {
   explicit HistoryIngest(History& history);
 
   void add(Summary summary, std::int64_t recording_begin_ns);
+  void add_late(std::vector<GradientReading> readings, std::int64_t recording_begin_ns);
   std::vector<OpenPhase> open_phases() const { return phases_.open_at(until_ns_); }
 
   // From now on the History is compacted whenever it passes that size. Returns whether it did so at once.

@@ -28,7 +28,8 @@ template <typename Sample, std::size_t kBlockSize>
 void put_in_order(Sample sample, AppendLog<Sample, kBlockSize>& log) {
   if (log.empty() || log.back().step < sample.step) return log.push_back(std::move(sample));
   const auto place = std::ranges::lower_bound(log, sample.step, {}, &Sample::step);
-  std::vector<Sample> later(place + (place->step == sample.step ? 1 : 0), log.end());
+  if (place->step == sample.step) return log.replace(place - log.begin(), std::move(sample));
+  std::vector<Sample> later(place, log.end());
   log.truncate(place - log.begin());
   log.push_back(std::move(sample));
   for (Sample& each : later) log.push_back(std::move(each));
@@ -65,6 +66,10 @@ void StepMeasurements::take(const Scalar& scalar) {
     case ScalarKind::NormBeforeClipping:
       step.norm_before_clipping = std::hypot(step.norm_before_clipping.value_or(0), scalar.value);
       break;
+    case ScalarKind::CollectiveNs:
+      step.collective_ns = step.collective_ns.value_or(0);
+      add_saturating(*step.collective_ns, static_cast<std::int64_t>(to_count(scalar.value)));
+      break;
     case ScalarKind::LiveBytes:
       step.live_bytes = to_count(scalar.value);
       break;
@@ -85,7 +90,8 @@ void StepMeasurements::take(GradientReading reading) {
   auto& samples = reading.point == ReadPoint::BeforeClipping ? before_clipping_ : gradients_;
   for (GradientRow& row : reading.rows) {
     const GradientState state = std::min(row.state, GradientState::Unreadable);
-    samples[row.parameter] = {0, state, reading.point, reading.loss_scale, row.statistics, row.carried_over};
+    samples[row.parameter] = {
+        0, state, reading.point, reading.loss_scale, row.statistics, row.carried_over, row.placement};
     if (reading.point == ReadPoint::BeforeClipping) continue;
     if (row.histogram) {
       gradient_histograms_[row.parameter] = shared(std::move(*row.histogram));

@@ -1,0 +1,91 @@
+#include "model/analysis/distributed_facts.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+#include "model/analysis/units.h"
+#include "model/store/clocks.h"
+#include "model/store/distributed.h"
+
+namespace stepscope {
+
+std::optional<std::int64_t> worst_uncertainty_ns(const Snapshot& snapshot, const Process& process) {
+  const Clock& clock = clock_of(snapshot, process);
+  auto worst_ns =
+      std::max(clock.uncertainty_ns(process.time.begin_ns), clock.uncertainty_ns(process.time.end_ns));
+  for (std::size_t i = 0; i < clock.fixes.size(); ++i) {
+    const std::int64_t time_ns = clock.fixes[i].own_ns;
+    if (!process.time.contains(time_ns)) continue;
+    const std::int64_t between_ns = std::midpoint(time_ns, clock.fixes[i == 0 ? 0 : i - 1].own_ns);
+    worst_ns = std::max({worst_ns, clock.uncertainty_ns(time_ns), clock.uncertainty_ns(between_ns)});
+  }
+  return worst_ns;
+}
+
+std::string alignment_text(const Snapshot& snapshot, const Process& process) {
+  if (!snapshot.clocks) return {};
+  const Process& first = *snapshot.processes.front();
+  const Clock& clock = clock_of(snapshot, process);
+  if (process.stream == first.stream) return "the one that all times are shown on";
+  if (clock.basis == ClockBasis::SameClock) return "the same as " + first.label() + "'s";
+  if (clock.basis == ClockBasis::None) return "not aligned with " + first.label() + "'s";
+
+  const std::string aligned = "aligned with " + first.label() + "'s";
+  const auto worst_ns = worst_uncertainty_ns(snapshot, process);
+  if (!worst_ns) return aligned + " by the hosts' wall clocks, whose error is not known";
+  return aligned + " to within " + duration_text(*worst_ns) + ", by shared collectives";
+}
+
+std::string missing_shards_text(const Process& process) {
+  constexpr std::size_t kListedRanks = 8;
+  if (!process.distributed || process.distributed->missing_shards.readings == 0) return {};
+  const auto& [readings, ranks] = process.distributed->missing_shards;
+  const std::string lack =
+      fmt::format("no norms for {} gradient reading{}", count_text(readings), readings == 1 ? "" : "s");
+  if (ranks.empty()) return lack + ": another rank could not read its shards, or names them differently";
+  return fmt::format("{}: the shards of rank{} {}{} are missing; open every rank's capture together", lack,
+                     ranks.size() == 1 ? "" : "s",
+                     fmt::join(std::span(ranks).first(std::min(ranks.size(), kListedRanks)), ", "),
+                     ranks.size() > kListedRanks ? " and more" : "");
+}
+
+std::string group_text(const Process& process, GroupId group) {
+  const GroupDefinition* known = process.distributed ? process.distributed->group(group) : nullptr;
+  if (known == nullptr) return {};
+  const bool is_described = !known->description.empty() && known->description != "undefined";
+  return fmt::format("{}{}: {} rank{}{}", known->name, is_described ? " (" + known->description + ')' : "",
+                     known->size, known->size == 1 ? "" : "s",
+                     known->backend.empty() ? "" : ", " + known->backend);
+}
+
+std::string size_text(const Collective& call) {
+  if (call.kind == CollectiveKind::Barrier) return {};
+  if (call.input_bytes == call.output_bytes || is_point_to_point(call.kind))
+    return bytes_text(std::max(call.input_bytes, call.output_bytes));
+  return bytes_text(call.input_bytes) + " in, " + bytes_text(call.output_bytes) + " out";
+}
+
+std::string outcome_text(const Collective& call) {
+  if (call.state == CollectiveState::Open) return "has not completed";
+  if (call.state == CollectiveState::Issued) return "issued; its backend does not tell when it completed";
+  return (call.state == CollectiveState::Failed ? "failed after " : "completed after ") +
+         duration_text(call.end_ns - call.begin_ns);
+}
+
+std::optional<Collective> collective_of(const Process& process, const Span& span) {
+  if (!process.distributed || !process.catalog.text(span.name).starts_with("c10d::")) return std::nullopt;
+  const auto is_its = [&](const Collective& call) {
+    return call.thread == span.thread && span.begin_ns <= call.begin_ns && call.begin_ns <= span.end_ns;
+  };
+  const Distributed& distributed = *process.distributed;
+  if (const auto open = std::ranges::find_if(distributed.open, is_its); open != distributed.open.end())
+    return *open;
+  const auto ended = std::ranges::find_if(distributed.collectives, is_its);
+  return ended == distributed.collectives.end() ? std::nullopt : std::optional(*ended);
+}
+
+}  // namespace stepscope
