@@ -85,6 +85,8 @@ StateLook look_of(const LoadStatus& status, const Session& session) {
       break;
   }
   if (session.snapshot()->complete && status.errors.isEmpty()) {
+    if (session.process() && session.process()->interrupted)
+      return {"Interrupted", &Theme::muted_text, "The run was ended with Ctrl-C, and all of it was read."};
     return {"Ended", &Theme::muted_text, "The run ended, and all of it was read."};
   }
   return {"Incomplete", &Theme::warning, "The run was still going or was killed, or its capture is damaged."};

@@ -13,6 +13,7 @@
 #include "model/analysis/ranks/ranks_report.h"
 #include "model/analysis/recording_json.h"
 #include "model/analysis/report.h"
+#include "model/analysis/report_open.h"
 #include "model/analysis/span_queries.h"
 
 namespace stepscope {
@@ -75,6 +76,8 @@ class ProcessReport {
                 {"dropped", history_.dropped_spans},
                 {"dropped_other_records", dropped_other_records(history_)}};
     add_recording_json(process_, report);
+    report["interrupted"] = process_.interrupted;
+    report["open"] = open_json(process_);
     report["threads"] = threads();
     report["ops"] = totals(process_.totals.operators);
     report["ranges"] = totals(process_.totals.ranges);

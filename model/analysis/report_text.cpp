@@ -18,6 +18,7 @@
 #include "model/analysis/recording_facts.h"
 #include "model/analysis/report.h"
 #include "model/analysis/report_findings.h"
+#include "model/analysis/report_open.h"
 #include "model/analysis/text_table.h"
 #include "model/analysis/units.h"
 #include "model/format/detail_reason.h"
@@ -67,6 +68,7 @@ class ProcessText {
       if (!said.empty()) text += fact(label, said);
     }
     text += peak_memory() + coverage() + reasons() + overhead() + dropped() + limits();
+    text += open_text(process_);
     text += totals("Operators by self time", process_.totals.operators);
     text += totals("Ranges by self time", process_.totals.ranges);
     text += modules();
@@ -412,6 +414,7 @@ std::string report_text(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   std::string text = snapshot.complete
                          ? "The capture is complete.\n"
                          : "The capture is incomplete: the run is still going, was killed, or lost data.\n";
+  text += ending_text(snapshot);
   for (const Repair& repair : snapshot.repairs) {
     text += fmt::format("Repaired: {} ({})\n", printable(repair.kind), counted(repair.count, "time"));
   }

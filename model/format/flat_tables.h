@@ -70,6 +70,9 @@ class FlatReader {
   std::vector<Record> list(const Tables* tables, Read read) {
     std::vector<Record> records;
     if (!tables || !spend(tables->size() * kLeastTableBytes)) return records;
+    record_bytes_ += tables->size() * sizeof(Record);
+    overspent_ = record_bytes_ > kMostRecordBytes;
+    if (overspent_) return records;
     records.reserve(tables->size());
     for (const auto* table : *tables) {
       std::optional<Record> record = read(*this, *table);
@@ -82,6 +85,8 @@ class FlatReader {
 
  private:
   static constexpr std::size_t kLeastTableBytes = 8;  // The offset to it, and its own to its field list.
+  // A record may be twenty times the size of its table. No real frame comes near this.
+  static constexpr std::size_t kMostRecordBytes = std::size_t{256} << 20;
 
   bool spend(std::size_t bytes) {
     overspent_ = overspent_ || bytes > budget_bytes_;
@@ -91,6 +96,7 @@ class FlatReader {
 
   std::string_view payload_;
   std::size_t budget_bytes_;
+  std::size_t record_bytes_ = 0;
   bool overspent_ = false;
 };
 

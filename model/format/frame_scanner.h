@@ -28,10 +28,12 @@ class FrameScanner {
   ScanDamage damage() const;
 
  private:
+  std::optional<FrameView> check(std::string_view claimed);
   void skip_to_next_marker();
 
   std::string buffer_;
   std::size_t position_ = 0;
+  std::size_t refuted_until_ = 0;  // The furthest end of a frame whose payload failed its checksum.
   bool closed_ = false;
   // Both are about the bytes since the last intact frame.
   bool skipped_damage_ = false;

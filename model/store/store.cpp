@@ -38,7 +38,7 @@ void add_allocations(std::vector<AllocationEvent> events, Process& process) {
 // One stream's process as it grows, and its latest immutable copy. `add` returns the records it left out.
 class StreamWriter {
  public:
-  explicit StreamWriter(StreamId stream) { process_.stream = stream; }
+  StreamWriter(StreamId stream, BlankAllowance& blanks) : definitions_(blanks) { process_.stream = stream; }
   StreamWriter(const StreamWriter&) = delete;
   StreamWriter& operator=(const StreamWriter&) = delete;
 
@@ -170,7 +170,7 @@ class Store::Impl {
  public:
   template <typename Records>
   void add(StreamId stream, Records records) {
-    StreamWriter& writer = writers_.try_emplace(stream, stream).first->second;
+    StreamWriter& writer = writers_.try_emplace(stream, stream, blanks_).first->second;
     writer.invalidate();
     snapshot_.reset();
     if constexpr (std::is_same_v<Records, Summary> || std::is_same_v<Records, CompactedHistory>) {
@@ -233,6 +233,7 @@ class Store::Impl {
     return snapshot;
   }
 
+  BlankAllowance blanks_;
   std::map<StreamId, StreamWriter> writers_;
   std::set<StreamId> trainers_;  // Those that share the history's budget.
   std::size_t history_budget_bytes_ = kDefaultHistoryBytes;

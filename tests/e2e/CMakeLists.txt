@@ -13,3 +13,7 @@ target_compile_options(device_double PRIVATE -O0)
 add_executable(print_values print_values.cpp)
 target_link_libraries(print_values PRIVATE stepscope_sources stepscope_store nlohmann_json::nlohmann_json)
 target_compile_options(print_values PRIVATE -O0)
+
+add_executable(many_recordings many_recordings.cpp)
+target_link_libraries(many_recordings PRIVATE Stepscope::capture)
+target_compile_options(many_recordings PRIVATE -O0)

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "model/analysis/span_queries.h"
+#include "model/store/open_work.h"
 #include "widgets/inspector/sheet.h"
 #include "widgets/shared/gpu_look.h"
 #include "widgets/shared/text.h"
@@ -75,10 +76,13 @@ void add_partners(const Process& process, const Span& span, Section& section) {
     section.add({}, QString("and %1 more").arg(nodes.size() - kListLimit), Tone::Derived);
 }
 
-void add_flags(const Span& span, Section& section) {
+void add_flags(const Process& process, const Span& span, Section& section) {
   if ((span.flags & SpanFlags::kNonFiniteOutput) != 0) section.add("Output", "NaN or Inf", Tone::NonFinite);
   if ((span.flags & SpanFlags::kThrew) != 0) section.add("Ended", "with an exception", Tone::Strong);
-  if ((span.flags & SpanFlags::kUnfinished) != 0) {
+  if (is_open(process, span)) {
+    section.add("Still open", "at the last sign of life; these times are so far, and in no total",
+                Tone::Strong);
+  } else if ((span.flags & SpanFlags::kUnfinished) != 0) {
     section.add("Ended", "not before recording stopped", Tone::Strong);
   }
 }
@@ -94,7 +98,7 @@ void describe_span(const ViewState& state, const std::stop_token& stop, Sheet& s
   const std::string name = process.span_name(span);
   const std::string_view title = track_of(span.kind) == Track::Device ? short_work_name(name) : name;
   Section section{kind_name(span.kind), display_text(title)};
-  add_flags(span, section);
+  add_flags(process, span, section);
   add_time_and_place(state, span, section);
   if (span.module != ModuleId::None) {
     section.link("Module", display_text(catalog.module_label(span.module)), {.module = span.module});

@@ -156,6 +156,7 @@ Sheet describe(const ViewState& state, const std::stop_token& stop) {
   if (selection.range) sheet.push_back(range_section(state, stop));
   if (state.selected_step()) sheet.push_back(step_section(*state.process, *selection.step));
   if (!sheet.empty()) return sheet;
+  describe_open_work(state, sheet);
   sheet.push_back(run_section(state));
   if (const std::int64_t count = std::ssize(state.process->history.steps); count > 0) {
     sheet.push_back(step_section(*state.process, count - 1));

@@ -43,6 +43,7 @@ void describe_tensor(const ViewState& state, const std::stop_token& stop, Sheet&
 void describe_collective(const ViewState& state, Sheet& sheet);
 void describe_parameter(const ViewState& state, Sheet& sheet);
 void describe_module(const ViewState& state, const std::stop_token& stop, Sheet& sheet);
+void describe_open_work(const ViewState& state, Sheet& sheet);
 void describe_optimizer(const ViewState& state, Sheet& sheet);
 
 QString tensor_text(const Catalog& catalog, TensorId tensor, SpecId spec);  // "#412 f32[64, 32]"

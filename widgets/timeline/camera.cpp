@@ -25,9 +25,9 @@ bool is_busy_outside_steps(const Process& process) {
   if (steps.empty()) return true;
   const TimeRange last = steps.back().time;
   if (process.time.end_ns - last.end_ns < kRollingViewNs + last.duration_ns()) return false;
-  return std::ranges::any_of(process.lanes, [&](const auto& lane) {
-    return lane.second.span_at(process.time.end_ns, kRollingViewNs).has_value();
-  });
+  return process.open || std::ranges::any_of(process.lanes, [&](const auto& lane) {
+           return lane.second.span_at(process.time.end_ns, kRollingViewNs).has_value();
+         });
 }
 
 std::int64_t middle_of(TimeRange range) { return std::midpoint(range.begin_ns, range.end_ns); }

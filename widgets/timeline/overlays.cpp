@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "model/analysis/span_queries.h"
+#include "model/store/open_work.h"
 #include "widgets/shared/gpu_look.h"
 #include "widgets/shared/memory_text.h"
 #include "widgets/shared/painting.h"
@@ -110,7 +111,9 @@ QString span_tooltip(const Scene& scene, const SpanHit& hit) {
   for (const auto& [flag, note] :
        {std::pair(SpanFlags::kNonFiniteOutput, "an output holds NaN or Inf"),
         std::pair(SpanFlags::kThrew, "it raised an exception"),
-        std::pair(SpanFlags::kUnfinished, "still running when recording stopped")}) {
+        std::pair(SpanFlags::kUnfinished, is_open(*hit.process, span)
+                                              ? "still open; these times are so far"
+                                              : "still running when recording stopped")}) {
     if ((span.flags & flag) != 0) table.row(QStringLiteral("note"), std::string_view(note));
   }
   return table.html();

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "model/format/trace_gaps.h"
+#include "model/store/open_work.h"
 #include "widgets/shared/gpu_look.h"
 #include "widgets/shared/text.h"
+#include "widgets/timeline/open_marks.h"
 
 namespace stepscope {
 namespace {
@@ -30,7 +32,8 @@ QString track_title(const Process& process, const LaneKey& key) {
   const auto thread = threads.find(key.thread);
   const bool is_stream = thread != threads.end() && thread->second.device;
   // A stream has no header, so its first track bears its name.
-  if (is_stream && process.lanes.lower_bound({key.thread})->first == key) return stream_label(thread->second);
+  if (is_stream && key.track >= Track::Runtime && process.lanes.lower_bound({key.thread})->first == key)
+    return stream_label(thread->second);
   constexpr std::array kTitles{"Modules", "Operators", "Runtime", "Work", "  notes", "Python", "Other"};
   return kTitles.at(raw(key.track));
 }
@@ -45,10 +48,20 @@ std::set<ThreadId> threads_with_spans(const Process& process) {
   for (const auto& [key, lane] : process.lanes) {
     if (lane.span_count() > 0) threads.insert(key.thread);
   }
+  if (process.open) {
+    for (const auto& [key, lane] : process.open->lanes) threads.insert(key.thread);
+  }
   return threads;
 }
 
 }  // namespace
+
+const std::map<LaneKey, Lane>& Rows::lanes_of(const Process& process) {
+  if (!process.open) return process.lanes;
+  const auto [known, is_new] = with_open_spans_.try_emplace(process.stream);
+  if (is_new) known->second = lanes_with_open_spans(process);
+  return known->second;
+}
 
 bool Rows::is_folded(const GroupKey& group) const { return toggled_.contains(group) != starts_folded(group); }
 
@@ -68,8 +81,8 @@ bool Rows::add_header(const Process& process, const GroupKey& group, const QStri
 
 void Rows::add_tracks(const Process& process, ThreadId thread) {
   std::optional<Track> previous;
-  for (auto at = process.lanes.lower_bound({thread}); at != process.lanes.end() && at->first.thread == thread;
-       ++at) {
+  const std::map<LaneKey, Lane>& lanes = lanes_of(process);
+  for (auto at = lanes.lower_bound({thread}); at != lanes.end() && at->first.thread == thread; ++at) {
     const auto& [key, lane] = *at;
     if (lane.span_count() == 0) continue;
     const bool new_track = std::exchange(previous, key.track) != key.track;
@@ -81,8 +94,7 @@ void Rows::add_tracks(const Process& process, ThreadId thread) {
     row.lane = &lane;
     if (!new_track) continue;
     row.title = track_title(process, key);
-    const bool has_depth =
-        process.lanes.contains({thread, key.track, static_cast<std::uint16_t>(key.depth + 1)});
+    const bool has_depth = lanes.contains({thread, key.track, static_cast<std::uint16_t>(key.depth + 1)});
     if (has_depth || key.track <= Track::Operators) row.group = track;
     row.folded = is_folded(track);
   }
@@ -108,7 +120,7 @@ void Rows::add_gpus(const Process& process) {
 void Rows::add_threads(const Process& process) {
   for (const bool with_operators : {true, false}) {
     for (const ThreadId thread : threads_with_spans(process)) {
-      const bool has_operators = process.lanes.lower_bound({thread})->first.track <= Track::Operators;
+      const bool has_operators = lanes_of(process).lower_bound({thread})->first.track <= Track::Operators;
       if (has_operators != with_operators || device_of(process, thread)) continue;
       if (add_header(process, {process.stream, thread}, thread_title(process, thread)))
         add_tracks(process, thread);
@@ -128,6 +140,7 @@ void Rows::build(SnapshotPtr snapshot, int lane_height_px, int chart_height_px) 
   lane_height_px_ = lane_height_px;
   chart_height_px_ = chart_height_px;
   rows_.clear();
+  with_open_spans_.clear();
   pinned_.reset();
   for (const auto& process : snapshot_->processes) {
     if (shown_ && std::ranges::count(*shown_, process->stream) == 0) continue;

@@ -3,6 +3,7 @@
 
 #include <QString>
 
+#include <map>
 #include <optional>
 #include <set>
 #include <utility>
@@ -63,6 +64,7 @@ class Rows {
   Row& add(RowKind kind, const Process& process, int gap_px);
   bool add_header(const Process& process, const GroupKey& group, const QString& title);
   void make_memory(Row& row) const;
+  const std::map<LaneKey, Lane>& lanes_of(const Process& process);
   bool is_folded(const GroupKey& group) const;
   void add_tracks(const Process& process, ThreadId thread);
   void add_gpus(const Process& process);
@@ -72,6 +74,7 @@ class Rows {
   std::optional<std::vector<StreamId>> shown_;
   int lane_height_px_ = 0;
   int chart_height_px_ = 0;
+  std::map<StreamId, std::map<LaneKey, Lane>> with_open_spans_;  // And into these.
   std::vector<Row> rows_;
   std::optional<Row> pinned_;
   std::set<GroupKey> toggled_;  // From how they start.

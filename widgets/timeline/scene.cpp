@@ -12,6 +12,7 @@
 #include "widgets/timeline/bands.h"
 #include "widgets/timeline/lane_painter.h"
 #include "widgets/timeline/memory_track.h"
+#include "widgets/timeline/open_marks.h"
 #include "widgets/timeline/ruler.h"
 #include "widgets/timeline/stream_coverage.h"
 
@@ -158,6 +159,10 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
     if (row->kind == RowKind::Phases)
       paint_phase_band(painter, axis, process.history, top_of(*row), row->height - 1);
   }
+  for (const Row* row : visible) {
+    if (row->lane) paint_open_span(painter, axis, process, row->key, top_of(*row), row->height - 1);
+    if (row->kind == RowKind::Phases) paint_open_phase(painter, axis, process, top_of(*row), row->height - 1);
+  }
   painter.setClipRect(area);
   for (const Row* row : visible) {
     if (row->kind == RowKind::Memory) {
@@ -185,6 +190,7 @@ void Scene::paint(QPainter& painter) const {
               metrics.phases_top());
   paint_step_band(painter, axis, history, session.selection().step, metrics.steps_top(), height - 1);
   paint_phase_band(painter, axis, history, metrics.phases_top(), height - 1);
+  paint_open_phase(painter, axis, *session.process(), metrics.phases_top(), height - 1);
   if (session.process()->info.trace && history.steps.empty()) {
     const Absence absence = absent_from_trace(TraceContent::Steps);
     const QRect band(metrics.gutter_width, metrics.steps_top(), size.width() - metrics.gutter_width, height);

@@ -15,6 +15,7 @@
 #include "widgets/shared/theme.h"
 #include "widgets/timeline/launch_arrows.h"
 #include "widgets/timeline/memory_track.h"
+#include "widgets/timeline/open_marks.h"
 #include "widgets/timeline/overlays.h"
 
 namespace stepscope {
@@ -126,6 +127,8 @@ void TimelineView::refresh() {
 
 QString TimelineView::notice() const {
   const auto process = session_.process();
+  if (QString text = process ? hang_notice(*process, session_.live()) : QString(); !text.isEmpty())
+    return text;
   const auto step = camera_.followed_step();
   if (!process || !is_following() || !step || process->history.steps.empty()) return {};
   const std::int64_t newest = std::ssize(process->history.steps) - 1;

@@ -6,6 +6,7 @@
 #include "model/export/chrome/json_text.h"
 #include "model/export/chrome/sequence_numbers.h"
 #include "model/export/chrome/tensor_arguments.h"
+#include "model/store/open_work.h"
 
 namespace stepscope::chrome {
 namespace {
@@ -215,6 +216,8 @@ void write_spans(const std::shared_ptr<const Process>& process, Rows& rows, Even
   SpanEvents events(*process, rows, out);
   for_each_in_time_order({.processes = {process}},
                          [&](const Process& /*process*/, const SpanView& view) { events.write(view); });
+  if (!process->open) return;
+  for (const SpanView& view : process->open->spans()) events.write(view);
 }
 
 }  // namespace stepscope::chrome

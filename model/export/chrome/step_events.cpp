@@ -4,7 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "model/analysis/open_items.h"
 #include "model/export/chrome/events.h"
+#include "model/export/chrome/json_text.h"
 #include "model/store/recording_state.h"
 
 namespace stepscope::chrome {
@@ -46,6 +48,19 @@ void write_number(std::string_view key, std::optional<double> value, EventWriter
     out.argument(key, std::isfinite(*value) ? fmt::to_string(*value) : fmt::format("\"{}\"", *value));
 }
 
+// Open spans are among their threads' spans.
+void write_open_items(const Process& process, Rows& rows, EventWriter& out) {
+  std::optional<Row> row;
+  std::vector<OpenItem> items = open_items(process);
+  std::ranges::stable_sort(items, {}, [](const OpenItem& item) { return item.time.begin_ns; });
+  for (const OpenItem& item : items) {
+    if (item.span) continue;
+    if (!row) row = rows.add("Still open");
+    out.span(kCategory, json_string(item.name), *row, item.time);
+    out.argument("finished", "false");
+  }
+}
+
 }  // namespace
 
 void write_steps(const Process& process, Rows& rows, EventWriter& out) {
@@ -72,6 +87,7 @@ void write_steps(const Process& process, Rows& rows, EventWriter& out) {
     for (const PhaseInterval& phase : history.phases)
       out.span(kCategory, kPhaseNames.at(raw(phase.phase)), row, phase.time);
   }
+  write_open_items(process, rows, out);
   // So that no reader takes these for times in which nothing ran.
   std::optional<Row> gaps;
   const RecordingState& recording = recording_state(history);

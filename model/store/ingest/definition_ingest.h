@@ -6,9 +6,16 @@
 
 namespace stepscope {
 
+// Lost definitions leave blanks. Wild IDs must not leave billions, so all streams share one allowance.
+struct BlankAllowance {
+  std::size_t left = std::size_t{1} << 18;
+};
+
 // Definitions into a process's `info` and `catalog`.
 class DefinitionIngest {
  public:
+  explicit DefinitionIngest(BlankAllowance& blanks) : blanks_left_(blanks.left) {}
+
   // Returns how many records made no sense and were left out.
   std::uint64_t add(Definitions definitions, Process& process);
 
@@ -23,7 +30,7 @@ class DefinitionIngest {
 
   Structure structure_;
   bool structure_changed_ = false;
-  std::size_t blanks_left_ = 1 << 16;  // Lost definitions leave blanks; a wild ID must not leave billions.
+  std::size_t& blanks_left_;
 };
 
 }  // namespace stepscope

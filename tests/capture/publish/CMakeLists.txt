@@ -1,1 +1,2 @@
 stepscope_test(publish_test SOURCES publisher_test.cpp tensor_publishing_test.cpp LIBRARIES stepscope_frame_support stepscope_wire)
+stepscope_test(disk_faults_test SOURCES disk_faults_test.cpp $<TARGET_OBJECTS:system_faults> LIBRARIES stepscope_frame_support)

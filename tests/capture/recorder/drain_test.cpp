@@ -7,6 +7,7 @@
 #include <atomic>
 #include <map>
 #include <random>
+#include <ranges>
 #include <set>
 #include <thread>
 
@@ -21,6 +22,7 @@ class DrainTest : public testing::Test {
     log.emplace(no_tensors, ProcessInfo{}, buffer_bytes);
     const auto keep_drops = [this](const Summary& summary) {
       for (const Drop& drop : summary.drops) dropped += drop.spans;
+      open_spans = summary.open_spans.spans;
     };
     const auto keep_spans = [this](const Detail& detail) {
       if (!disk_is_stuck) spans.insert(spans.end(), detail.spans.begin(), detail.spans.end());
@@ -35,16 +37,16 @@ class DrainTest : public testing::Test {
   void write_random_spans(unsigned seed, int count) {
     std::mt19937 random(seed);
     const auto writer = log->add_this_thread();
-    std::vector<SpanId> open_spans;
-    while (count > 0 || !open_spans.empty()) {
-      if (count > 0 && (open_spans.empty() || (open_spans.size() < 12 && random() % 2 == 0))) {
+    std::vector<SpanId> begun;
+    while (count > 0 || !begun.empty()) {
+      if (count > 0 && (begun.empty() || (begun.size() < 12 && random() % 2 == 0))) {
         --count;
         const SpanId id = writer->begin_span({.sequence = -1, .kind = SpanKind::Range}, {});
-        if (id != SpanId::None) open_spans.push_back(id);
+        if (id != SpanId::None) begun.push_back(id);
       } else {
-        const std::size_t index = random() % 8 == 0 ? random() % open_spans.size() : open_spans.size() - 1;
-        writer->end_span(open_spans[index], {}, std::nullopt, 0);
-        open_spans.erase(open_spans.begin() + index);
+        const std::size_t index = random() % 8 == 0 ? random() % begun.size() : begun.size() - 1;
+        writer->end_span(begun[index], {}, std::nullopt, 0);
+        begun.erase(begun.begin() + index);
       }
     }
     writer->exited = true;
@@ -54,6 +56,7 @@ class DrainTest : public testing::Test {
   std::optional<EventLog> log;
   std::optional<Drain> drain;
   std::vector<Span> spans;
+  std::vector<Span> open_spans;  // As last announced.
   std::uint64_t dropped = 0;
   bool disk_is_stuck = false;
 };
@@ -113,6 +116,65 @@ TEST_F(DrainTest, WithFullBuffersShownPlusDroppedIsWhatRan) {
   EXPECT_EQ(spans.size() + dropped, 50'100);
   EXPECT_EQ(std::ranges::count(spans, 0, &Span::flags), spans.size());
   EXPECT_EQ(std::ranges::count(spans, ThreadId{2}, &Span::thread), 100);
+}
+
+TEST_F(DrainTest, TheCountStaysExactWhileSeveralThreadsOverrunASlowDrain) {
+  constexpr int kThreads = 4;
+  constexpr int kSpansEach = 40'000;
+  open(8 * BlockPool::kBlockBytes);
+  std::atomic<int> running = kThreads;
+  std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
+  for (int seed = 0; seed < kThreads; ++seed) {
+    threads.emplace_back([&, seed] {
+      write_random_spans(seed, kSpansEach);
+      --running;
+    });
+  }
+  while (running > 0) {
+    if (log->dropped_spans > 0) drain->flush({.until_ns = now_ns()});
+  }
+  finish();
+  EXPECT_GT(dropped, 0);
+  EXPECT_EQ(spans.size() + dropped, kThreads * kSpansEach);
+  EXPECT_EQ(std::ranges::count(spans, 0, &Span::flags), spans.size());
+}
+
+TEST_F(DrainTest, ASpanWhoseEndFindsNoRoomStillEndsWhenItDid) {
+  open(2 * BlockPool::kBlockBytes);
+  const auto writer = log->add_this_thread();
+  std::vector<SpanId> begun;
+  while (begun.empty() || begun.back() != SpanId::None)
+    begun.push_back(writer->begin_span({.sequence = -1, .kind = SpanKind::Range}, {}));
+  begun.pop_back();
+  Block* reserve = log->pool.take(0, Priority::Reserve);
+  for (const SpanId id : begun | std::views::reverse) writer->end_span(id, {}, std::nullopt, 0);
+  const std::int64_t ended_ns = now_ns();
+  log->pool.give_back(reserve);
+  drain->flush({.until_ns = now_ns()});
+  ASSERT_EQ(spans.size(), begun.size());
+  EXPECT_LE(std::ranges::max(spans, {}, &Span::end_ns).end_ns, ended_ns);
+  EXPECT_EQ(std::ranges::count(spans, 0, &Span::flags), spans.size());
+}
+
+TEST_F(DrainTest, ALongOpenSpanIsAnnouncedUntilItEndsEvenWhileTheTrackerIsBusy) {
+  open(1 << 20);
+  const auto writer = log->add_this_thread();
+  const SpanId outer = writer->begin_span({.sequence = -1, .kind = SpanKind::Range}, {});
+  const SpanId inner = writer->begin_span({.sequence = -1, .kind = SpanKind::Operator}, {});
+  std::this_thread::sleep_for(std::chrono::nanoseconds(kLongOpenNs));
+  drain->flush_spans();
+  ASSERT_EQ(open_spans.size(), 2U);
+  EXPECT_TRUE(open_spans[0].id == outer && open_spans[1].id == inner && spans.empty());
+  EXPECT_GE(open_spans[1].self_ns, kLongOpenNs);
+  EXPECT_EQ(open_spans[0].self_ns + open_spans[1].self_ns, open_spans[0].duration_ns());
+
+  writer->end_span(inner, {}, std::nullopt, 0);
+  drain->flush_spans();
+  EXPECT_TRUE(open_spans.size() == 1 && open_spans[0].id == outer);
+  EXPECT_TRUE(spans.size() == 1 && spans[0].id == inner);
+  finish();
+  EXPECT_TRUE(open_spans.empty());
 }
 
 TEST_F(DrainTest, DetailThatThePublisherRefusesIsCounted) {

@@ -1,0 +1,87 @@
+// Makes the system misbehave for a process that preloads or links this.
+//
+// While a file CAPTURE.full lies beside a capture folder, its disk is full; while CAPTURE.hung does, every
+// write and removal in it hangs. hold_drain() keeps the recorder's drain thread from waking.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <string>
+#include <string_view>
+
+namespace {
+
+constexpr useconds_t kPollUs = 2000;
+
+std::atomic<bool> holds_drain = false;
+std::atomic<bool> drain_is_held = false;
+
+bool has_fault(std::string_view file, const char* fault) {
+  const std::string marker = std::string(file.substr(0, file.rfind('/'))) + fault;
+  return ::access(marker.c_str(), F_OK) == 0;
+}
+
+void wait_while_hung(std::string_view file) {
+  while (has_fault(file, ".hung")) ::usleep(kPollUs);
+}
+
+std::string path_of(int descriptor) {
+  std::array<char, 4096> path{};
+  const std::string link = "/proc/self/fd/" + std::to_string(descriptor);
+  return ::readlink(link.c_str(), path.data(), path.size() - 1) > 0 ? path.data() : "";
+}
+
+bool is_drain_thread() {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return std::string_view(name.data()) == "stepscope-drain";
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// A full disk takes part of a write, and then fails.
+ssize_t write(int descriptor, const void* bytes, size_t count) {
+  constexpr size_t kLeastBytes = 16;
+  if (const std::string file = path_of(descriptor); file.find(".frames") != std::string::npos) {
+    wait_while_hung(file);
+    if (has_fault(file, ".full")) {
+      errno = ENOSPC;
+      if (count < kLeastBytes) return -1;
+      count /= 2;
+    }
+  }
+  return ::syscall(SYS_write, descriptor, bytes, count);
+}
+
+int unlink(const char* file) noexcept {
+  wait_while_hung(file);
+  return ::unlinkat(AT_FDCWD, file, 0);
+}
+
+int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
+                           const timespec* deadline) {
+  static const auto real =
+      reinterpret_cast<decltype(&pthread_cond_clockwait)>(::dlsym(RTLD_NEXT, "pthread_cond_clockwait"));
+  while (holds_drain && is_drain_thread()) {
+    drain_is_held = true;
+    ::usleep(kPollUs);
+  }
+  return real(condition, mutex, clock, deadline);
+}
+
+void hold_drain(bool holds) {
+  drain_is_held = false;
+  holds_drain = holds;
+  while (holds && !drain_is_held) ::usleep(kPollUs);
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
