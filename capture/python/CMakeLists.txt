@@ -3,7 +3,7 @@ set(package ${PROJECT_BINARY_DIR}/python/stepscope)
 
 Python_add_library(stepscope_native MODULE WITH_SOABI
   native/extension.cpp native/models.cpp native/module_tree.cpp native/objects.cpp native/optimizers.cpp
-  native/source_line.cpp native/training_loop.cpp)
+  native/source_line.cpp native/training_loop.cpp native/tree_changes.cpp)
 target_sources(stepscope_native PRIVATE native/device_mesh.cpp native/distributed.cpp)
 target_link_libraries(stepscope_native PRIVATE stepscope_core ${CMAKE_DL_LIBS})
 # Debian's and Ubuntu's pyconfig.h includes another from the folder above, which conda's compiler does not search.

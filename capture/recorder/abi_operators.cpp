@@ -1,4 +1,6 @@
-// The part of the C ABI that runs for every operator, module call and allocation.
+// The part of the C ABI that runs for every operator and module call.
+#include <utility>
+
 #include "capture/recorder/abi.h"
 #include "capture/recorder/current.h"
 #include "capture/recorder/tensor_values.h"
@@ -41,6 +43,8 @@ ss_span ss_operator_begin(const ss_operator* begun) {
   return while_recording([&](ThreadContext& context) {
     Recorder& recorder = *context.recorder;
     ThreadWriter& writer = *context.writer;
+    if (context.began_recording && std::exchange(recorder.log.allocations.nursery.has_unreported, false))
+      writer.scan.note_unseen_operators();
     SpanBeginEvent event{.sequence = begun->sequence,
                          .forward_thread = begun->forward_thread,
                          .name = StringId{begun->name.name},
@@ -127,22 +131,5 @@ void ss_module_end(ss_span span, bool threw) {
   while_recording([&](ThreadContext& context) {
     if (span.recording == context.recording)
       context.writer->end_span(SpanId{span.id}, {}, std::nullopt, threw ? SS_THREW : 0);
-  });
-}
-
-void ss_allocated(const void* address, size_t bytes) {
-  while_recording([&](ThreadContext& context) {
-    EventLog& log = context.recorder->log;
-    const Allocation allocation = log.allocations.add(address, bytes);
-    if (!log.detailed) return context.writer->scan.note_unseen_operators();
-    context.writer->write_allocation(allocation, AllocationKind::Allocated);
-  });
-}
-
-void ss_freeing(const void* address) {
-  while_recording([&](ThreadContext& context) {
-    EventLog& log = context.recorder->log;
-    const auto allocation = log.allocations.remove(address);
-    if (allocation && log.detailed) context.writer->write_allocation(*allocation, AllocationKind::Freed);
   });
 }

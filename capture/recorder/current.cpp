@@ -10,7 +10,14 @@
 #include "model/format/error.h"
 
 namespace stepscope {
+
+std::atomic<std::uint64_t> current::recording{0};
+constinit thread_local ThreadContext* current::context = nullptr;
+
 namespace {
+
+using current::context;
+using current::recording;
 
 // Never destroyed: tensors are freed, and threads end, after static destructors have run.
 struct Shared {
@@ -19,16 +26,14 @@ struct Shared {
 };
 
 Shared* shared = new Shared;
-std::atomic<std::uint64_t> recording{0};
 std::uint64_t last_recording = 0;
 pthread_key_t context_key;
 
-// Plain values, because the destructors of other thread-locals still free tensors.
-thread_local ThreadContext* context = nullptr;
 thread_local bool exiting = false;
 
 void on_thread_exit(void* /*unused*/) {
   exiting = true;
+  ss_nursery_link.cut_for_this_thread();
   const std::unique_ptr<ThreadContext> ended(std::exchange(context, nullptr));
   if (ended && ended->writer) ended->writer->exited = true;
 }
@@ -36,6 +41,7 @@ void on_thread_exit(void* /*unused*/) {
 // The child has none of our threads, and any lock may have been held. It leaks all that it inherited.
 void on_fork_in_child() {
   recording = 0;
+  ss_nursery_link.cut();
   context = nullptr;
   shared = new Shared;
 }
@@ -48,6 +54,7 @@ ThreadContext& join(std::shared_ptr<Recorder> recorder, std::uint64_t number) {
   context->writer = recorder->log.add_this_thread();  // First: the old writer needs the old recorder.
   context->recorder = std::move(recorder);
   context->recording = number;
+  context->began_recording = false;
   return *context;
 }
 
@@ -64,6 +71,8 @@ void start_recording(const ss_options& options) {
   if (shared->recorder) throw Error("this process is already being recorded; stop that capture first");
   const auto recorder = std::make_shared<Recorder>(options);
   recorder->start(*join(recorder, ++last_recording).writer);
+  context->began_recording = true;
+  ss_nursery_link.lead_this_thread_to(recorder->log.allocations.nursery);
   shared->recorder = recorder;
   recording = last_recording;
 }
@@ -72,6 +81,7 @@ void stop_recording() {
   std::unique_lock lock(shared->mutex);
   const std::shared_ptr<Recorder> recorder = std::exchange(shared->recorder, nullptr);
   if (!recorder) return;
+  ss_nursery_link.cut();
   if (context == nullptr || context->recorder != recorder) join(recorder, last_recording);
   lock.unlock();
   // Does nothing after a failure, which leaves the capture marked as incomplete.
@@ -82,16 +92,19 @@ void stop_recording() {
   recorder->stop();
 }
 
-std::uint64_t current_recording() { return recording.load(std::memory_order_relaxed); }
-
-ThreadContext* thread_context() {
-  const std::uint64_t number = recording.load(std::memory_order_acquire);
-  if (number == 0) return nullptr;
-  if (context != nullptr && context->recording == number) [[likely]]
-    return context;
-  if (exiting) return nullptr;
+std::shared_ptr<Recorder> current_recorder() {
+  if (current_recording() == 0) return nullptr;
   const std::lock_guard lock(shared->mutex);
-  return shared->recorder ? &join(shared->recorder, last_recording) : nullptr;
+  return shared->recorder;
+}
+
+ThreadContext* current::join_recording() {
+  if (current_recording() == 0 || exiting) return nullptr;
+  const std::lock_guard lock(shared->mutex);
+  if (!shared->recorder) return nullptr;
+  return context != nullptr && context->recorder == shared->recorder
+             ? context
+             : &join(shared->recorder, last_recording);
 }
 
 void abandon_recording(const char* cause) noexcept {

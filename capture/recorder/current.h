@@ -1,6 +1,8 @@
 // The one recording of this process, as each thread reaches it.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -11,17 +13,34 @@
 namespace stepscope {
 
 struct ThreadContext {
-  std::uint64_t recording = 0;
+  std::uint64_t recording = UINT64_MAX;  // Until it has joined one.
   std::shared_ptr<Recorder> recorder;
   std::shared_ptr<ThreadWriter> writer;
+  bool began_recording = false;  // So it owns the nursery.
 };
 
 void start_recording(const ss_options& options);  // Throws Error.
 void stop_recording();
-std::uint64_t current_recording();
+
+// Only for the next functions, which are inline because every operator calls them several times.
+namespace current {
+extern std::atomic<std::uint64_t> recording;
+// A plain value, because the destructors of other thread-locals still free tensors.
+extern constinit thread_local ThreadContext* context;
+ThreadContext* join_recording();
+}  // namespace current
+
+inline std::uint64_t current_recording() { return current::recording.load(std::memory_order_acquire); }
 
 // Null while nothing records, in a forked child, and on a thread that is exiting.
-ThreadContext* thread_context();
+inline ThreadContext* thread_context() {
+  ThreadContext* context = current::context;
+  if (context != nullptr && context->recording == current_recording()) [[likely]]
+    return context;
+  return current::join_recording();
+}
+
+std::shared_ptr<Recorder> current_recorder();  // For a thread that is exiting. Takes a lock.
 
 // Says why, once, and records nothing further. Training goes on.
 void abandon_recording(const char* cause) noexcept;

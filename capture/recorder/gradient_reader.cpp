@@ -23,9 +23,9 @@ void complete(GradientReading& reading, const GradientRequest& request, std::spa
       row = {row.parameter, GradientState::Unreadable};
       continue;
     }
-    row.statistics = divided_by(row.statistics, scale);
+    if (scale != 1) row.statistics = divided_by(row.statistics, scale);
     if (row.histogram) row.histogram->unit = 1 / scale;
-    row.carried_over = carried[i] && *carried[i] == true && row.statistics.norm() != 0;
+    row.carried_over = !carried.empty() && carried[i] && *carried[i] == true && row.statistics.norm() != 0;
   }
 }
 
@@ -70,7 +70,7 @@ std::vector<const LiveParameter*> GradientReader::read(const GradientRequest& re
                                                        std::function<void(GradientReading, bool)> deliver) {
   const auto reading = std::make_shared<GradientReading>(GradientReading{request.time_ns, request.point});
   reading->rows.reserve(parameters.size());
-  std::vector<Late<bool>> carried;
+  std::vector<Late<bool>> carried;  // Empty if none is.
   std::vector<const LiveParameter*> in_depth;
   std::vector<const LiveParameter*> on_device;
   std::vector<GradientRow*> device_rows;
@@ -79,22 +79,24 @@ std::vector<const LiveParameter*> GradientReader::read(const GradientRequest& re
   for (const LiveParameter* parameter : parameters) {
     const ss_tensor* gradient = placed.gradients[reading->rows.size()].gradient;
     GradientRow& row = reading->rows.emplace_back(read_on_host(*parameter, gradient, depth));
-    carried.push_back(stale_.is_carried_over(*parameter));
+    if (stale_.has_suspects()) carried.push_back(stale_.is_carried_over(*parameter));
     if (row.state == GradientState::Unreadable && devices_.can_read(gradient)) {
       on_device.push_back(parameter);
       device_rows.push_back(&row);
       gradients.push_back(gradient);
       row.statistics.count = describe(torch_, gradient).element_count;
-    } else if (!devices_.can_read(parameter->tensor)) {
+    } else if (depth != Depth::Norms && !devices_.can_read(parameter->tensor)) {
       in_depth.push_back(parameter);
     }
   }
 
   // Norms of all, which also stand in if there is no memory for more.
-  devices_.norms(gradients, [reading, device_rows](std::size_t index, double norm) {
-    device_rows[index]->state = GradientState::Measured;
-    device_rows[index]->statistics = statistics_from_norm(norm, device_rows[index]->statistics.count);
-  });
+  if (!gradients.empty()) {
+    devices_.norms(gradients, [reading, device_rows](std::size_t index, double norm) {
+      device_rows[index]->state = GradientState::Measured;
+      device_rows[index]->statistics = statistics_from_norm(norm, device_rows[index]->statistics.count);
+    });
+  }
   const std::vector<bool> chosen =
       choose_for_statistics(depth == Depth::Norms ? Parameters{} : on_device, gradients);
   for (std::size_t i = 0; i < chosen.size(); ++i) {

@@ -154,6 +154,7 @@ void ParameterRegistry::rebuild(std::span<const ss_slot> slots) {
 
   live_.clear();
   slot_of_live_.clear();
+  known_of_live_.clear();
   std::unordered_map<ParameterId, std::size_t> index_of;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const ParameterId id = parameter_of(slots[i].handle);
@@ -162,6 +163,7 @@ void ParameterRegistry::rebuild(std::span<const ss_slot> slots) {
     if (is_new) {
       live_.push_back({.id = id, .is_buffer = slots[i].role == SS_BUFFER});
       slot_of_live_.push_back(i);
+      known_of_live_.push_back(&known_.at(id));
     }
     if (slots[i].role == SS_OPTIMIZED) {
       live_[index->second].optimizers.push_back(OptimizerId{slots[i].owner});
@@ -227,7 +229,7 @@ void ParameterRegistry::follow_tensors(std::span<const ss_slot> slots) {
     const ss_tensor* tensor = slots[slot_of_live_[i]].tensor;
     moved |= std::exchange(parameter.tensor, tensor) != tensor;
 
-    auto& [definition, form] = known_.at(parameter.id);
+    auto& [definition, form] = *known_of_live_[i];
     const ss_tensor_view view = describe(torch_, tensor);
     const bool requires_grad = torch_.requires_grad(tensor);
     if (requires_grad) trainable_bytes_ += view.element_count * element_bytes(view);

@@ -108,6 +108,7 @@ class ParameterRegistry {
   std::vector<ss_slot> last_slots_;
   std::vector<LiveParameter> live_;
   std::vector<std::size_t> slot_of_live_;
+  std::vector<Known*> known_of_live_;
   bool has_new_modules_ = false;
   std::int64_t trainable_bytes_ = 0;
   std::uint32_t last_module_id_ = 0;

@@ -42,6 +42,7 @@ void Recorder::start(ThreadWriter& writer) {
     drain_thread_ = std::thread([this] { without_exceptions([this] { drain_until_stopped(); }); });
   }
   pthread_setname_np(drain_thread_.native_handle(), "stepscope-drain");
+  torch.observe_allocations(true);
   tracker.start(writer);
 }
 
@@ -102,6 +103,7 @@ void Recorder::drain_until_stopped() {
 
 void Recorder::stop() {
   torch.observe_operators(false);
+  torch.observe_allocations(false);
   log.gpu.stop();  // Still running after a failure.
   {
     const std::lock_guard lock(stop_mutex_);

@@ -204,6 +204,7 @@ void StepTracker::read_gradients(ThreadWriter& writer, const GradientRequest& re
   const std::int64_t began_ns = now_ns();
   refresh(writer);
   std::vector<const LiveParameter*> chosen;
+  chosen.reserve(registry.parameters().size());
   for (const LiveParameter& parameter : registry.parameters()) {
     if (wanted(parameter)) chosen.push_back(&parameter);
   }

@@ -8,43 +8,34 @@ namespace stepscope {
 StorageId StorageTable::identify(ss_storage* storage) {
   if (storage == nullptr) return StorageId::None;
   std::unique_lock lock(lock_);
+  if (const StorageId* known = ids_.find(storage)) return *known;
   if (closed_) return StorageId::None;
-  const auto& entries = ids_.entries();
-  if (const auto known = entries.find(storage); known != entries.end()) return known->second;
 
-  torch_.retain_storage(storage);
   const auto id = StorageId(++last_id_);
-  ids_.insert(storage, id);
+  ids_[storage] = id;
+  torch_.retain_storage(storage);
 
   // Most storages die at once. Letting go of them early keeps malloc on its fast path.
-  ss_storage* dead = nullptr;
-  const auto earlier = entries.find(std::exchange(recent_[last_id_ % recent_.size()], storage));
-  if (earlier != entries.end() && torch_.storage_expired(earlier->first)) {
-    dead = earlier->first;
-    swept_.push_back(earlier->second);
-    ids_.erase(earlier);
-  }
+  ss_storage* earlier = std::exchange(recent_[last_id_ % recent_.size()], storage);
+  const bool is_dead = earlier != nullptr && torch_.storage_expired(earlier);
+  if (is_dead) swept_.push_back(*ids_.take(earlier));
   const std::vector<ss_storage*> other_dead =
-      entries.size() >= sweep_at_size_ ? sweep() : std::vector<ss_storage*>();
+      ids_.size() >= sweep_at_size_ ? sweep() : std::vector<ss_storage*>();
   lock.unlock();  // Releasing runs torch's destructors.
-  if (dead != nullptr) torch_.release_storage(dead);
+  if (is_dead) torch_.release_storage(earlier);
   for (ss_storage* each : other_dead) torch_.release_storage(each);
   return id;
 }
 
 std::vector<ss_storage*> StorageTable::sweep() {
   std::vector<ss_storage*> dead;
-  for (auto entry = ids_.entries().begin(); entry != ids_.entries().end();) {
-    if (!torch_.storage_expired(entry->first)) {
-      ++entry;
-      continue;
-    }
-    dead.push_back(entry->first);
-    swept_.push_back(entry->second);
-    entry = ids_.erase(entry);
-  }
-  sweep_at_size_ =
-      (2 * ids_.entries().size()) + kSweepSlack;  // Keeps the cost for each new storage constant.
+  dead.reserve(ids_.size());
+  ids_.for_each([&](ss_storage* storage, StorageId /*id*/) {
+    if (torch_.storage_expired(storage)) dead.push_back(storage);
+  });
+  for (ss_storage* storage : dead) swept_.push_back(*ids_.take(storage));
+  recent_ = {};                                      // Some may be among the dead.
+  sweep_at_size_ = (2 * ids_.size()) + kSweepSlack;  // Keeps the cost for each new storage constant.
   return dead;
 }
 
@@ -55,7 +46,7 @@ std::vector<StorageId> StorageTable::take_swept() {
 
 std::size_t StorageTable::size() {
   const std::lock_guard lock(lock_);
-  return ids_.entries().size();
+  return ids_.size();
 }
 
 void StorageTable::close() {
@@ -63,8 +54,7 @@ void StorageTable::close() {
   closed_ = true;
   const auto ids = std::exchange(ids_, {});
   lock.unlock();
-  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): the order does not matter.
-  for (const auto& entry : ids.entries()) torch_.release_storage(entry.first);
+  ids.for_each([&](ss_storage* storage, StorageId /*id*/) { torch_.release_storage(storage); });
 }
 
 }  // namespace stepscope

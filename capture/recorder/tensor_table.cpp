@@ -18,8 +18,7 @@ TensorUse TensorTable::identify(const RawTensor& tensor) {
                 .storage_bytes = tensor.storage_bytes};
   if (tensor.storage == StorageId::None) return use;
 
-  const auto allocation = allocations_.find(tensor.storage_address);
-  if (allocation != allocations_.end()) use.allocation = allocation->second;
+  if (const AllocationId* held = allocations_.find(tensor.storage_address)) use.allocation = *held;
 
   const View view{use.offset, use.spec};
   Views& views = storages_[tensor.storage];
@@ -42,17 +41,17 @@ SpecId TensorTable::spec_of(const RawTensor& tensor) {
 
 void TensorTable::follow(const RawAllocationEvent& event) {
   if (event.id == AllocationId::None) {
-    allocations_.clear();  // Light steps have freed some of them unseen.
+    allocations_ = {};  // Light steps have freed some of them unseen.
   } else if (event.kind == AllocationKind::Freed || event.kind == AllocationKind::DeviceFreed) {
-    allocations_.erase(event.address);
-  } else {
+    allocations_.take(event.address);
+  } else if (event.address != nullptr) {
     allocations_[event.address] = event.id;
   }
 }
 
 void TensorTable::forget(std::span<const StorageId> storages) {
   for (const StorageId storage : storages) {
-    if (const auto views = storages_.extract(storage)) size_ -= 1 + views.mapped().others.size();
+    if (const auto views = storages_.take(storage)) size_ -= 1 + views->others.size();
   }
 }
 

@@ -4,9 +4,9 @@
 
 #include <map>
 #include <span>
-#include <unordered_map>
 #include <utility>
 
+#include "capture/recorder/address_map.h"
 #include "capture/recorder/definition_table.h"
 #include "capture/recorder/events.h"
 
@@ -34,8 +34,8 @@ class TensorTable {
 
   DefinitionTable& definitions_;
   TextMap<SpecId> specs_;  // Spares the shared table's lock.
-  std::unordered_map<StorageId, Views> storages_;
-  std::unordered_map<const void*, AllocationId> allocations_;
+  AddressMap<StorageId, Views> storages_;
+  AddressMap<const void*, AllocationId> allocations_;
   std::size_t size_ = 0;
   std::uint64_t last_id_ = 0;
 };

@@ -13,6 +13,8 @@ namespace {
 Statistics nothing_measured(Thoroughness how) { return {.full = how == Thoroughness::Full}; }
 
 void add_elements(Statistics& total, Histogram* magnitudes, Elements elements) {
+  if (total.full && magnitudes != nullptr)
+    return merge(total, measure_with_magnitudes(elements, *magnitudes));
   merge(total, total.full ? measure_full(elements) : measure_light(elements));
   if (magnitudes != nullptr) add_magnitudes(elements, *magnitudes);
 }
@@ -46,6 +48,22 @@ std::optional<Statistics> measure_sparse(const ss_torch& torch, const ss_tensor*
     total.maximum = std::max(total.maximum, 0.0);
   }
   return total;
+}
+
+// In runs of a fixed length, which the compiler vectorises.
+template <typename Bits>
+std::int64_t count_zeros(const ss_tensor_view& view) {
+  constexpr std::int64_t kRun = 16;
+  const auto is_zero = [&](std::int64_t index) { return Bits(load<Bits>(view.data, index) << 1) == 0; };
+  std::int64_t zeros = 0;
+  std::int64_t done = 0;
+  for (; done + kRun <= view.element_count; done += kRun) {
+    Bits in_run = 0;
+    for (std::int64_t i = 0; i < kRun; ++i) in_run += is_zero(done + i) ? 1 : 0;
+    zeros += in_run;
+  }
+  for (; done < view.element_count; ++done) zeros += is_zero(done) ? 1 : 0;
+  return zeros;
 }
 
 }  // namespace
@@ -87,9 +105,10 @@ std::optional<double> scalar_value(const ss_tensor_view& view) {
 
 std::optional<double> share_of_zeros(const ss_tensor_view& view) {
   if (!readable(view) || !view.dense || view.element_count == 0) return std::nullopt;
-  const Statistics all =
-      measure_full({view.data, static_cast<std::size_t>(view.element_count), float_type(view)});
-  return static_cast<double>(all.zeros) / static_cast<double>(all.count);
+  const std::int64_t zeros = element_bytes(view) == 2   ? count_zeros<std::uint16_t>(view)
+                             : element_bytes(view) == 4 ? count_zeros<std::uint32_t>(view)
+                                                        : count_zeros<std::uint64_t>(view);
+  return static_cast<double>(zeros) / static_cast<double>(view.element_count);
 }
 
 std::uint64_t sample_hash(const ss_tensor_view& view) {

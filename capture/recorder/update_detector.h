@@ -14,7 +14,9 @@ class UpdateDetector {
   explicit UpdateDetector(const ss_torch& torch) : torch_(torch) {}
 
   void remember(std::span<const LiveParameter> parameters);  // After a backward pass.
-  void forget() { remembered_.clear(); }
+  void forget() {
+    if (waiting()) remembered_.clear();
+  }
   bool waiting() const { return !remembered_.empty(); }
 
   struct Changes {

@@ -4,13 +4,15 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
+
+#include "capture/stats/exponent_counts.h"
 
 namespace stepscope {
 namespace {
 
-// Neighbouring elements often share a bin, and one table would make each increment wait for the last.
-constexpr std::size_t kTables = 4;
-constexpr std::size_t kMostAtOnce = std::size_t{1} << 30;  // So that the tables can be 32 bits wide.
+// Still in the cache when it is read again, for its statistics or its subnormal numbers.
+constexpr std::size_t kPartElements = 65'536;
 
 template <typename Bits, int kFractionBits>
 struct Format {
@@ -34,7 +36,19 @@ struct Format {
       add_to_bin(1 - kBias - kFractionBits + bit, by_top_bit[bit], histogram);
   }
 
-  // For so few, clearing and reading the tables would take longer than counting.
+  // The last field holds NaN and Inf, and the first zero and the subnormal numbers.
+  static void add_fields(const auto& by_field, Histogram& histogram) {
+    const auto is_used = [](std::uint64_t count) { return count != 0; };
+    const auto* const fields = by_field.data();
+    const auto* const first = std::find_if(fields + 1, fields + kFields - 1, is_used);
+    const auto* end = fields + kFields - 1;
+    while (end != first && !is_used(end[-1])) --end;
+    histogram.counts.reserve(end - first);
+    for (const auto* field = first; field != end; ++field)
+      add_to_bin(static_cast<int>(field - fields) - kBias, *field, histogram);
+  }
+
+  // For so few, clearing and reading a table would take longer than counting.
   static void add_few(const std::byte* data, std::size_t count, Histogram& histogram) {
     for (std::size_t i = 0; i < count; ++i) {
       const std::size_t field = magnitude(data, i) >> kFractionBits;
@@ -43,34 +57,23 @@ struct Format {
     add_subnormals(data, count, histogram);
   }
 
-  static void add_run(const std::byte* data, std::size_t count, Histogram& histogram) {
-    std::array<std::array<std::uint32_t, kFields>, kTables> tables{};
-    std::size_t next = 0;
-    for (; next + kTables <= count; next += kTables) {
-#pragma GCC unroll kTables
-      for (std::size_t table = 0; table < kTables; ++table)
-        ++tables[table][magnitude(data, next + table) >> kFractionBits];
-    }
-    for (; next < count; ++next) ++tables[0][magnitude(data, next) >> kFractionBits];
-
-    // The last field holds NaN and Inf, and the first zero and the subnormal numbers.
-    for (std::size_t field = 0; field + 1 < kFields; ++field) {
-      std::uint64_t total = 0;
-      for (const auto& table : tables) total += table[field];
-      if (total == 0) continue;
-      if (field == 0) {
-        add_subnormals(data, count, histogram);
-      } else {
-        add_to_bin(static_cast<int>(field) - kBias, total, histogram);
-      }
-    }
-  }
-
   static void add(Elements elements, Histogram& histogram) {
     const auto* data = static_cast<const std::byte*>(elements.data);
-    if (elements.count < kFields) return add_few(data, elements.count, histogram);
-    for (std::size_t first = 0; first < elements.count; first += kMostAtOnce) {
-      add_run(data + (first * sizeof(Bits)), std::min(kMostAtOnce, elements.count - first), histogram);
+    if (elements.count < kFields / 16) return add_few(data, elements.count, histogram);
+    if constexpr (sizeof(Bits) == sizeof(double)) {
+      std::array<std::uint64_t, kFields> by_field{};
+      for (std::size_t i = 0; i < elements.count; ++i) ++by_field[magnitude(data, i) >> kFractionBits];
+      add_fields(by_field, histogram);
+      if (by_field[0] > 0) add_subnormals(data, elements.count, histogram);
+    } else {
+      ExponentCounts counts;
+      for (std::size_t first = 0; first < elements.count; first += kPartElements) {
+        const std::size_t count = std::min(kPartElements, elements.count - first);
+        const std::byte* part = data + (first * sizeof(Bits));
+        count_exponents({part, count, elements.type}, counts);
+        if (std::exchange(counts.has_subnormals, false)) add_subnormals(part, count, histogram);
+      }
+      add_fields(counts.by_field, histogram);
     }
   }
 };
@@ -101,6 +104,18 @@ void add_magnitudes(Elements elements, Histogram& histogram) {
     case FloatType::F64:
       return Format<std::uint64_t, 52>::add(elements, histogram);
   }
+}
+
+Statistics measure_with_magnitudes(Elements elements, Histogram& histogram) {
+  const std::size_t width = elements.type == FloatType::F64 ? 8 : elements.type == FloatType::F32 ? 4 : 2;
+  Statistics total{.full = true};
+  for (std::size_t first = 0; first < elements.count; first += kPartElements) {
+    const Elements part{static_cast<const std::byte*>(elements.data) + (first * width),
+                        std::min(kPartElements, elements.count - first), elements.type};
+    add_magnitudes(part, histogram);
+    add_to_full(part, total);
+  }
+  return total;
 }
 
 }  // namespace stepscope

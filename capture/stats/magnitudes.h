@@ -11,6 +11,9 @@ namespace stepscope {
 // Adds the finite elements other than zero, and widens the histogram to hold them.
 void add_magnitudes(Elements elements, Histogram& histogram);
 
+// As add_magnitudes() and measure_full(), but reads memory once.
+Statistics measure_with_magnitudes(Elements elements, Histogram& histogram);
+
 // Adds `count` elements whose magnitude is at least 2^exponent and below twice that.
 void add_to_bin(int exponent, std::uint64_t count, Histogram& histogram);
 

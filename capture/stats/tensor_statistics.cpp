@@ -134,10 +134,43 @@ HWY_INLINE bool add_light_block(const T* data, std::size_t count, Statistics& to
   return true;
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// Extremes and zeros are as exact in floats, of which a vector holds twice as many. Returns how many it took.
+HWY_INLINE std::size_t add_floats(const float* data, std::size_t count, LaneTotals& lanes) {
+  constexpr hn::ScalableTag<float> kFloats;
+  constexpr hn::RebindToSigned<decltype(kFloats)> kIntegers;
+  auto minimum = hn::Inf(kFloats);
+  auto maximum = hn::Neg(minimum);
+  auto zeros = hn::Zero(kIntegers);
+  Vector other_squares = hn::Zero(kDoubles);
+  std::size_t done = 0;
+  for (; done + (2 * kLanes) <= count; done += 2 * kLanes) {
+    const auto floats = hn::LoadU(kFloats, data + done);
+    minimum = hn::Min(minimum, floats);
+    maximum = hn::Max(maximum, floats);
+    zeros =
+        hn::Sub(zeros, hn::BitCast(kIntegers, hn::VecFromMask(kFloats, hn::Eq(floats, hn::Zero(kFloats)))));
+    const Vector first = load(data + done);
+    const Vector second = load(data + done + kLanes);
+    lanes.sum = hn::Add(lanes.sum, hn::Add(first, second));
+    lanes.sum_squares = hn::MulAdd(first, first, lanes.sum_squares);
+    other_squares = hn::MulAdd(second, second, other_squares);
+  }
+  lanes.sum_squares = hn::Add(lanes.sum_squares, other_squares);
+  lanes.minimum = hn::Min(hn::PromoteLowerTo(kDoubles, minimum), hn::PromoteUpperTo(kDoubles, minimum));
+  lanes.maximum = hn::Max(hn::PromoteLowerTo(kDoubles, maximum), hn::PromoteUpperTo(kDoubles, maximum));
+  lanes.zeros.counts = hn::Add(hn::PromoteLowerTo(kCounts, zeros), hn::PromoteUpperTo(kCounts, zeros));
+  return done;
+}
+#endif
+
 template <class T>
 HWY_INLINE bool add_full_block(const T* data, std::size_t count, Statistics& total) {
   LaneTotals lanes{};
   std::size_t done = 0;
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (std::is_same_v<T, float>) done = add_floats(data, count, lanes);
+#endif
   for (; done + (2 * kLanes) <= count; done += 2 * kLanes) {
     lanes.add_pair(load(data + done), load(data + done + kLanes));
   }
@@ -249,6 +282,12 @@ Statistics measure(const Elements& elements, bool full) {
 }  // namespace
 
 Statistics measure_full(Elements elements) { return measure(elements, true); }
+
+void add_to_full(Elements elements, Statistics& total) {
+  total.count += elements.count;
+  const DefaultFloatMode mode;
+  HWY_DYNAMIC_DISPATCH(add_elements)(elements, total);
+}
 
 Statistics measure_light(Elements elements) { return measure(elements, false); }
 

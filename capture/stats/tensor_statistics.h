@@ -18,6 +18,7 @@ struct Elements {
 
 // Every field of Statistics.
 Statistics measure_full(Elements elements);
+void add_to_full(Elements elements, Statistics& total);
 
 // What a light step keeps: count, sum of squares, and the counts of NaN and Inf.
 Statistics measure_light(Elements elements);

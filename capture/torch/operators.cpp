@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "capture/torch/allocator.h"
 #include "capture/torch/observers.h"
 #include "capture/torch/switched_callback.h"
 #include "model/format/names.h"
@@ -124,6 +125,7 @@ void observe_operators(bool on) {
   static const SwitchedCallback callback(
       at::RecordFunctionCallback(on_begin, on_end).needsInputs(true).needsOutputs(true));
   callback.set(on);
+  report_every_allocation(on);
 }
 
 }  // namespace stepscope::shim

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "capture/torch/allocator.h"
 #include "capture/torch/observers.h"
 
 const char* ss_shim_torch_version() { return TORCH_VERSION; }
@@ -21,7 +22,8 @@ const ss_torch* ss_shim_connect(const char* torch_version) {
                        .observe_operators = observe_operators,
                        .visit_leaves = visit_leaves,
                        .in_backward = in_backward,
-                       .device_values = &kDeviceValues};
+                       .device_values = &kDeviceValues,
+                       .observe_allocations = ss_shim_observe_allocations};
     add_tensor_access(functions);
     return functions;
   }();

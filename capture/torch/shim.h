@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-/* Starts observing CPU allocations, for good, and returns what the core needs for ss_start(). Null, with
+/* Starts observing CPU allocations, and returns what the core needs for ss_start(). Null, with
  * nothing done, unless `torch_version` ("2.13.0") is the version that the shim was built for. */
 SS_API const ss_torch* ss_shim_connect(const char* torch_version);
 SS_API const char* ss_shim_torch_version(void);

@@ -14,6 +14,8 @@ static_assert(std::endian::native == std::endian::little, "Header fields are cop
 
 constexpr std::size_t kHeaderChecksumAt = 60;
 constexpr int kZstdLevel = 1;
+constexpr int kDetailZstdLevel =
+    3;  // Its columns repeat from step to step, in matches too short for level 1.
 
 template <typename Header, typename Visit>
 void for_each_field(Header& header, Visit visit) {
@@ -85,8 +87,9 @@ Compressor::Compressor() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
 
 Frame Compressor::frame(FrameHeader header, std::string_view payload) {
   grow(buffer_, ZSTD_compressBound(payload.size()));
+  const int level = header.kind == FrameKind::Detail ? kDetailZstdLevel : kZstdLevel;
   const std::size_t stored_bytes = ZSTD_compressCCtx(context_.get(), buffer_.data(), buffer_.size(),
-                                                     payload.data(), payload.size(), kZstdLevel);
+                                                     payload.data(), payload.size(), level);
   if (ZSTD_isError(stored_bytes) || stored_bytes >= payload.size()) return plain_frame(header, payload);
   header.codec = Codec::Zstd;
   header.raw_bytes = static_cast<std::uint32_t>(payload.size());

@@ -2,9 +2,11 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <chrono>
+#include <bit>
 #include <cstring>
+#include <ctime>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "capture/stats/magnitudes.h"
@@ -19,25 +21,38 @@ const void* read_plainly(Elements elements) {
   return std::memchr(elements.data, kAbsentByte, elements.count * sizeof(float));
 }
 
+// Normal, as the histogram's cost depends on the range of exponents. No byte is kAbsentByte.
 std::vector<float> random_values(std::size_t count) {
+  constexpr std::size_t kDifferentValues = 1'000'003;
   std::minstd_rand random(1);
+  std::normal_distribution<float> normal;
   std::vector<float> values(count);
-  for (float& value : values) value = static_cast<float>(static_cast<int>(random() % 201) - 100) / 128;
+  for (std::size_t i = 0; i < count; ++i) {
+    values[i] = i < kDifferentValues
+                    ? std::bit_cast<float>(std::bit_cast<std::uint32_t>(normal(random)) & 0xFFFEFEFEU)
+                    : values[i - kDifferentValues];
+  }
   return values;
+}
+
+// Of this thread, so that other programs count for less.
+double cpu_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + (static_cast<double>(now.tv_nsec) / 1e9);
 }
 
 template <class Pass>
 double seconds_per_call(Pass pass, Elements elements) {
   // Enough calls that reading the clock does not count.
   const std::size_t calls = std::max<std::size_t>(1, 1'000'000 / elements.count);
-  const auto start = std::chrono::steady_clock::now();
+  const double start_s = cpu_seconds();
   for (std::size_t call = 0; call < calls; ++call) {
     benchmark::DoNotOptimize(elements);
     auto result = pass(elements);
     benchmark::DoNotOptimize(result);
   }
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return elapsed.count() / static_cast<double>(calls);
+  return (cpu_seconds() - start_s) / static_cast<double>(calls);
 }
 
 double median(std::vector<double> values) {
@@ -69,6 +84,12 @@ Histogram histogram_of(Elements elements) {
   return histogram;
 }
 
+std::pair<Statistics, Histogram> statistics_and_histogram(Elements elements) {
+  Histogram histogram;
+  const Statistics statistics = measure_with_magnitudes(elements, histogram);
+  return {statistics, std::move(histogram)};
+}
+
 void configure(benchmark::Benchmark* run) {
   run->ArgName("f32")->Arg(32)->Arg(1024)->Arg(65'536)->Arg(25'000'000)->UseManualTime()->Iterations(41);
 }
@@ -76,6 +97,7 @@ void configure(benchmark::Benchmark* run) {
 BENCHMARK(beside_plain_read<measure_full>)->Name("measure_full")->Apply(configure);
 BENCHMARK(beside_plain_read<measure_light>)->Name("measure_light")->Apply(configure);
 BENCHMARK(beside_plain_read<histogram_of>)->Name("histogram")->Apply(configure);
+BENCHMARK(beside_plain_read<statistics_and_histogram>)->Name("full_and_histogram")->Apply(configure);
 BENCHMARK(beside_plain_read<has_non_finite>)->Name("has_non_finite")->Apply(configure);
 
 }  // namespace

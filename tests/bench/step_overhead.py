@@ -1,155 +1,220 @@
-"""What Stepscope adds to a training step, beside what torch.profiler and detect_anomaly add.
+"""What Stepscope costs a training job, row by row, each beside its peer and its target.
 
-Each configuration lives in a process of its own, since a capture leaves its allocator wrapper installed.
-They take turns running a block of steps, so a change in the machine's load reaches them all. Figures are
-means, which count the rare slow step too, with 95% intervals from resampling the rounds.
+Step times are means, which count the rare slow step too, with 95% intervals from resampling the rounds.
+To see where a row's time goes, run step_profile.py.
 """
 
 import argparse
-import contextlib
 import json
-import math
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
-WORKLOADS = ("mlp", "gpt", "resnet")
-BASELINE, OURS, PEER = "no capture", "stepscope --detail all", "torch.profiler record_shapes"
-WATCHING, ANOMALY = "stepscope --watch-nan", "torch.autograd.detect_anomaly"
-CONFIGURATIONS = {
-    BASELINE: ("none", ""),
-    "no capture (control)": ("none", ""),
-    OURS: ("stepscope", "all"),
-    "stepscope (auto, after step 100)": ("stepscope", "auto"),
-    "torch.profiler plain": ("profiler", "plain"),
-    PEER: ("profiler", "shapes"),
-    "torch.profiler shapes+memory+stack": ("profiler", "full"),
-    WATCHING: ("stepscope", "watch-nan"),
-    ANOMALY: ("anomaly", ""),
-}
-BLOCK_S = 0.1
+HERE = Path(__file__).parent
+DEFAULT_SECONDS = {"mlp": 30, "gpt": 25, "resnet": 35}
 RESAMPLES = 4000
+FLAT_MB = 5
 
 
-class Worker:
-    def __init__(self, workload, name, cleanup):
-        self.name = name
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        self.log = folder / "stderr.txt"
-        script = Path(__file__).with_name("step_worker.py")
-        process = subprocess.Popen(
-            [sys.executable, script, workload, *CONFIGURATIONS[name], folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=cleanup.enter_context(self.log.open("w")),
-            text=True,
-        )
-        self.process = cleanup.enter_context(process)
-
-    def send(self, request, steps=0):
-        with contextlib.suppress(BrokenPipeError):  # receive() says why it died.
-            print(json.dumps([request, steps]), file=self.process.stdin, flush=True)
-
-    def receive(self):
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"the worker for '{self.name}' died:\n{self.log.read_text()}")
-        return json.loads(line)
-
-    def ask(self, request, steps):
-        self.send(request, steps)
-        return self.receive()
+def run(script, *arguments, under=()):
+    """Returns what the script printed, and when its process began and ended."""
+    command = [str(word) for word in (*under, sys.executable, HERE / script, *arguments)]
+    began_at = time.monotonic()
+    process = subprocess.run(command, capture_output=True, text=True)
+    ended_at = time.monotonic()
+    if process.returncode != 0:
+        sys.exit(f"{' '.join(command)} failed:\n{process.stderr}")
+    return json.loads(process.stdout.splitlines()[-1]), began_at, ended_at
 
 
-def order_in_round(workers, round_index):
-    """Rotates, and runs backwards every other round so that none always follows the same neighbour."""
-    shift = round_index % len(workers)
-    rotated = workers[shift:] + workers[:shift]
-    return rotated[::-1] if round_index % 2 else rotated
+def show(what, figure, target="", holds=None, note=""):
+    verdict = {None: "", True: "holds", False: "MISSED"}[None if holds is None else bool(holds)]
+    print(f"  {what:58}{figure:30}{target:14}{verdict}{note}".rstrip(), flush=True)
 
 
-def measure(workload, names, budget_s):
-    """Returns the steps in a block, each configuration's blocks, and what each said when it finished."""
-    with contextlib.ExitStack() as cleanup:
-        workers = [Worker(workload, name, cleanup) for name in names]
-        for worker in workers:
-            worker.send("warm_up")
-        for worker in workers:
-            worker.receive()
-        steps = math.ceil(BLOCK_S / workers[0].ask("block", 5)["step_s"])
-
-        blocks = {name: [] for name in names}
-        deadline = time.monotonic() + budget_s
-        while (rounds := len(blocks[BASELINE])) < len(workers) or time.monotonic() < deadline:
-            for worker in order_in_round(workers, rounds):
-                blocks[worker.name].append(worker.ask("block", steps))
-        return steps, blocks, {worker.name: worker.ask("finish", steps) for worker in workers}
+def with_interval(values, style, unit=""):
+    low, high = np.percentile(values[1:], [2.5, 97.5])
+    return f"{values[0]:{style}}{unit} [{low:{style}}, {high:{style}}]"
 
 
-def resampled_means_ms(blocks, field):
-    """For each configuration, the mean over all rounds and then over each resample. Rounds stay paired."""
-    rounds = len(blocks[BASELINE])
+def show_at_most(what, values, limit, style, unit=""):
+    low, high = np.percentile(values[1:], [2.5, 97.5])
+    note = ", within the noise" if low <= limit <= high else ""
+    show(what, with_interval(values, style, unit), f"<= {limit}{unit}", values[0] <= limit, note)
+
+
+def time_blocks(options, row, workload, seconds, *flags):
+    """For each arm, the mean step in ms over all rounds and then over each resample. Rounds stay paired."""
+    flags = [*flags, *["--cpu-time"] * options.cpu_time]
+    result, _, _ = run("step_blocks.py", row, workload, seconds * options.scale, *flags)
+    rounds = len(result["step_s"]["none"])
     picks = np.vstack(
         [np.arange(rounds), np.random.default_rng(0).integers(rounds, size=(RESAMPLES, rounds))]
     )
-    return {
-        name: np.array([block[field] * 1e3 for block in own])[picks].mean(1) for name, own in blocks.items()
-    }
+    return {name: np.array(own)[picks].mean(1) * 1e3 for name, own in result["step_s"].items()}, result
 
 
-def with_interval(values, style):
-    low, high = np.percentile(values[1:], [2.5, 97.5])
-    return f"{values[0]:{style}} [{low:{style}}, {high:{style}}]"
+def percent_added(step_ms, name):
+    return (step_ms[name] / step_ms["none"] - 1) * 100
 
 
-def describe_finish(finish):
-    text = f"{finish['pause_s'] * 1e3:.0f} ms after {finish['steps']} steps"
-    if "dropped" in finish:
-        text += " ({detailed_steps} detailed); kept {spans} spans, dropped {dropped}".format(**finish)
-    return text
+def show_conditions(step_ms, result):
+    rounds = len(result["step_s"]["none"])
+    control = with_interval(percent_added(step_ms, "control"), "+.2f", "%")
+    show(f"  no capture again ({step_ms['none'][0]:.3f} ms, {rounds} rounds)", control)
+    if "dropped" in result:
+        show("  our other threads' CPU time, for each step", f"{result['background_s'] * 1e3:.3f} ms")
+        if result["dropped"]:
+            show("  records dropped", str(result["dropped"]), "0", False)
 
 
-def print_results(workload, steps, blocks, finishes):
-    step_ms, cpu_ms = resampled_means_ms(blocks, "step_s"), resampled_means_ms(blocks, "cpu_s")
-    added_ms = {name: values - step_ms[BASELINE] for name, values in step_ms.items()}
-    print(f"\n{workload}: {len(blocks[BASELINE])} rounds of {steps} steps")
-    print(f"  {'':35}{'step ms':>9}{'added ms':>30}{'ratio':>24}{'CPU ratio':>11}")
-    for name in blocks:
-        added = with_interval(added_ms[name], "+.3f")
-        ratio = with_interval(step_ms[name] / step_ms[BASELINE], ".3f")
-        comparison = f"{added:>30}{ratio:>24}{cpu_ms[name][0] / cpu_ms[BASELINE][0]:11.2f}"
-        print(f"  {name:35}{step_ms[name][0]:9.3f}{'' if name == BASELINE else comparison}")
-    print("  Pause to stop and write the file:")
-    for name, finish in finishes.items():
-        if finish:
-            print(f"    {name:35}{describe_finish(finish)}")
-    for ours, peer in [(OURS, PEER), (WATCHING, ANOMALY)]:
-        if peer not in blocks:
-            continue
-        if np.percentile(added_ms[peer], 2.5) > 0:
-            share = with_interval(added_ms[ours] / added_ms[peer], ".2f")
-            print(f"  On {workload}, {ours} adds {share} of what {peer} adds.", flush=True)
-        else:
-            print(f"  On {workload}, what {peer} adds is within the noise.", flush=True)
+def show_beside_peer(step_ms, result, peer):
+    show("  ours adds", with_interval(percent_added(step_ms, "ours"), "+.1f", "%"))
+    show(f"  {peer} adds", with_interval(percent_added(step_ms, "peer"), "+.1f", "%"))
+    show_conditions(step_ms, result)
+
+
+def share_of_peer(step_ms):
+    return (step_ms["ours"] - step_ms["none"]) / (step_ms["peer"] - step_ms["none"])
+
+
+def detail_row(options):
+    step_ms, result = time_blocks(options, "detail", "mlp", 25, *["--viewer"] * options.viewer)
+    what = f"--detail all, mlp, {'a' if options.viewer else 'no'} viewer: of what torch.profiler adds"
+    show_at_most(what, share_of_peer(step_ms), 0.4, ".2f")
+    show_beside_peer(step_ms, result, "torch.profiler with shapes, memory and stacks")
+
+
+def default_row(options):
+    for workload in options.workloads or DEFAULT_SECONDS:
+        step_ms, result = time_blocks(options, "default", workload, DEFAULT_SECONDS[workload])
+        show_at_most(f"Default, {workload}, after step 100", percent_added(step_ms, "ours"), 2, "+.2f", "%")
+        show("  steps that were detailed", "{later_detailed} of {later_steps}".format(**result))
+        show_conditions(step_ms, result)
+
+
+def paused_row(options):
+    for workload in options.workloads or ["mlp"]:
+        step_ms, result = time_blocks(options, "paused", workload, 25)
+        show_at_most(f"Paused, {workload}", percent_added(step_ms, "ours"), 0.5, "+.2f", "%")
+        show_conditions(step_ms, result)
+
+
+def watch_nan_row(options):
+    for workload in options.workloads or ["mlp", "gpt"]:
+        step_ms, result = time_blocks(options, "watch-nan", workload, 6)
+        show(
+            f"--watch-nan, {workload}: of what detect_anomaly adds",
+            with_interval(share_of_peer(step_ms), ".2f"),
+        )
+        show_beside_peer(step_ms, result, "detect_anomaly")
+
+
+def run_job(way, workload, *steps):
+    with tempfile.TemporaryDirectory() as folder:
+        capture = Path(folder) / "run.stepscope"
+        under = ["stepscope", "run", "--no-gui", "-o", capture] if way == "run" else []
+        flags = ["--capture", capture, "--detail", way] if way in ("auto", "all") else []
+        result, began_at, ended_at = run("step_job.py", workload, *steps, *flags, under=under)
+        size_bytes = sum(file.stat().st_size for file in capture.glob("*"))
+    return result | {"began_at": began_at, "ended_at": ended_at, "capture_bytes": size_bytes}
+
+
+def job_rows(options):
+    """Start, exit, memory and size, from jobs of 200 steps. The API's calls are timed directly."""
+    ways = {"run": "stepscope run", "auto": "the API", "all": "the API with detail='all'"}
+    rounds = [
+        {way: run_job(way, "mlp", 200) for way in ("none", "run", *(["auto", "all"] if index == 0 else []))}
+        for index in range(1 if options.quick else 4)
+    ]
+
+    def added_s(first, last):
+        return median(
+            (jobs["run"][last] - jobs["run"][first]) - (jobs["none"][last] - jobs["none"][first])
+            for jobs in rounds
+        )
+
+    for way, name in ways.items():
+        job = rounds[0][way]
+        start_s = added_s("began_at", "ready_at") if way == "run" else job["ready_at"] - job["built_at"]
+        exit_s = added_s("done_at", "ended_at") if way == "run" else job["stopped_at"] - job["done_at"]
+        added_mb = job["resident_mb"][0] - rounds[0]["none"]["resident_mb"][0]
+        show(f"Added at start, {name}", f"{start_s:.3f} s", "< 0.3 s", start_s < 0.3)
+        show("  at exit, after 200 steps of mlp", f"{exit_s:.3f} s", "< 0.3 s", exit_s < 0.3)
+        show("  to the trainer's memory by then", f"{added_mb:.1f} MB", "< 100 MB", added_mb < 100)
+    show_size(rounds[0]["all"]["capture_bytes"] / 200, 5 if options.quick else 25)
+
+
+def show_size(our_step_bytes, traced_steps):
+    """The trace is of fewer steps, since 200 take 2 GB. It grows in proportion."""
+    with tempfile.TemporaryDirectory() as folder:
+        trace = Path(folder) / "trace.json.gz"
+        run("step_job.py", "mlp", traced_steps, "--trace", trace)
+        their_step_bytes = trace.stat().st_size / traced_steps
+    share = our_step_bytes / their_step_bytes
+    show("Capture size, --detail all, mlp: of the gzipped trace", f"{share:.2f}", "<= 1/3", share <= 1 / 3)
+    show(
+        "  for each step, ours and the trace",
+        f"{our_step_bytes / 1e3:.1f} and {their_step_bytes / 1e3:.1f} kB",
+    )
+
+
+def long_run_row(options):
+    steps = [200, 2_000, 4_000] if options.quick else [200, 50_000, 200_000]
+    with ThreadPoolExecutor() as pool:  # Nothing is timed, so they may share the machine.
+        plain, ours = pool.map(lambda way: run_job(way, "tiny", *steps), ["none", "run"])
+    added_mb = np.subtract(ours["resident_mb"], plain["resident_mb"])
+    for count, mb in zip(steps, added_mb, strict=True):
+        show(f"Trainer memory added, {count:,} steps of a tiny model", f"{mb:.1f} MB", "< 100 MB", mb < 100)
+    growth_mb = added_mb[2] - added_mb[1]
+    show("  growth between the last two", f"{growth_mb:+.1f} MB", f"< {FLAT_MB} MB", growth_mb < FLAT_MB)
+
+
+def statistics_row(options):
+    rounds, _, _ = run("step_statistics.py", 1 if options.quick else 3)
+    share = 1 / median(each["times_plain_read"] for each in rounds)
+    times = median(each["torch_s"] / each["ours_s"] for each in rounds)
+    show("Statistics of 25M f32: of a plain read's bandwidth", f"{share:.2f}", ">= 0.5", share >= 0.5)
+    show("  with the histogram: times as fast as torch's operators", f"{times:.1f}", ">= 15", times >= 15)
+    ours_ms, torch_ms = (median(each[key] for each in rounds) * 1e3 for key in ("ours_s", "torch_s"))
+    show("  ours and torch's", f"{ours_ms:.1f} and {torch_ms:.0f} ms")
+
+
+ROWS = {
+    "detail": detail_row,
+    "default": default_row,
+    "paused": paused_row,
+    "job": job_rows,
+    "long-run": long_run_row,
+    "statistics": statistics_row,
+    "watch-nan": watch_nan_row,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    parser.add_argument("--seconds", type=float, default=75, help="of rounds, for each workload")
-    parser.add_argument("--quick", dest="seconds", action="store_const", const=0, help="the fewest rounds")
-    parser.add_argument("--nan-only", action="store_true", help="only --watch-nan and detect_anomaly")
-    arguments = parser.parse_args()
-    names = [BASELINE, WATCHING, ANOMALY] if arguments.nan_only else list(CONFIGURATIONS)
-    print(
-        "\nStep overhead. The CPU ratio also counts background threads, and torch.profiler's start and stop."
+    parser.add_argument(
+        "--rows", nargs="+", choices=ROWS, default=list(ROWS), help="job: start, exit and size"
     )
-    for workload in arguments.workloads:
-        print_results(workload, *measure(workload, names, arguments.seconds))
+    parser.add_argument(
+        "--workloads", nargs="+", choices=DEFAULT_SECONDS, help="for default, paused, watch-nan"
+    )
+    parser.add_argument("--scale", type=float, default=1, help="time blocks for this many times as long")
+    parser.add_argument("--quick", action="store_true", help="the fewest rounds, on mlp alone")
+    parser.add_argument("--no-viewer", dest="viewer", action="store_false")
+    parser.add_argument("--cpu-time", action="store_true", help="of the training thread, for a busy machine")
+    options = parser.parse_args()
+    if options.quick:
+        options.scale, options.workloads = 0, options.workloads or ["mlp"]
+    print("\nWhat a capture costs the job")
+    for row in options.rows:
+        ROWS[row](options)
 
 
 if __name__ == "__main__":

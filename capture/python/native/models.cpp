@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "capture/python/native/module_tree.h"
+#include "capture/python/native/tree_changes.h"
 
 namespace stepscope::python {
 namespace {
@@ -79,7 +80,10 @@ const Models::Entry* Models::find(PyObject* module) const {
 }
 
 std::uint32_t Models::identify(PyObject* module) {
-  if (const Entry* entry = find(module)) return entry->id;
+  if (const Entry* entry = find(module)) {
+    if (entry->type != Py_TYPE(module)) slots_change_count_.reset();
+    return entry->id;
+  }
   const auto loose = loose_modules_.find(module);
   if (loose != loose_modules_.end() && loose->second.first.get() == module) return loose->second.second;
   return discover(module);
@@ -160,6 +164,7 @@ void Models::name(PyObject* module, const std::string& model_name) {
   const auto root = std::ranges::find(roots_, module, [](const Root& each) { return each.module.get(); });
   if (root != roots_.end()) {
     if (!model_name.empty() && model_name != root->name) root->name = unique_name(model_name);
+    slots_change_count_.reset();
   } else if (!find(module)) {
     adopt(module, model_name);
   }
@@ -178,24 +183,36 @@ void Models::adopt_owners_of(const std::unordered_set<const void*>& parameters) 
   }
 }
 
-void Models::rewalk() {
-  std::vector<ss_slot> unused;
-  list_slots(unused);
+bool Models::are_slots_current() const {
+  return slots_change_count_ == tree_change_count() &&
+         std::ranges::all_of(roots_, [](const Root& root) { return root.module.get() != nullptr; });
 }
 
 void Models::list_slots(std::vector<ss_slot>& slots) {
+  if (!are_slots_current()) rewalk();
+  // swap_tensors() gives an object another tensor, and changes no dict.
+  for (ss_slot& slot : slots_)
+    slot.tensor = tensor_of(static_cast<PyObject*>(const_cast<void*>(slot.handle)));
+  slots.insert(slots.end(), slots_.begin(), slots_.end());
+}
+
+void Models::rewalk() {
+  const std::uint64_t change_count = tree_change_count();
+  slots_change_count_.reset();
+  slots_.clear();
   ++walk_;
   std::erase_if(roots_, [&](const Root& root) {
     if (root.module.get() == nullptr) freed_names_.emplace(root.outline, root.name);
     return root.module.get() == nullptr;
   });
   std::string path;
-  for (const Root& root : roots_) walk(root.module.get(), 0, root.name, path, slots);
+  for (const Root& root : roots_) walk(root.module.get(), 0, root.name, path, slots_);
 
   std::erase_if(entries_, [&](const auto& item) {
     if (item.second.walk != walk_) retire(item.second);
     return item.second.walk != walk_;
   });
+  slots_change_count_ = change_count;
 }
 
 void Models::retire(const Entry& entry) {

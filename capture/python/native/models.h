@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -25,7 +26,7 @@ class Models {
   // `parameters`, takes every model that has any.
   void adopt_owners_of(const std::unordered_set<const void*>& parameters);
 
-  // Walks every model, defining what is new or moved and retiring what is gone.
+  // If any module has changed, walks every model, defining what is new or moved and retiring what is gone.
   void list_slots(std::vector<ss_slot>& slots);
 
  private:
@@ -63,6 +64,7 @@ class Models {
   void walk(PyObject* module, std::uint32_t parent, const std::string& model, std::string& path,
             std::vector<ss_slot>& slots);
   void rewalk();
+  bool are_slots_current() const;
   void retire(const Entry& entry);
 
   std::vector<WeakRef> constructed_;
@@ -75,6 +77,8 @@ class Models {
   // A model that is made anew in every step, like a target network, takes over from the one that was freed.
   std::multimap<std::size_t, std::string> freed_names_;                     // By outline.
   std::map<std::pair<std::string, std::string>, std::uint32_t> freed_ids_;  // By model and path.
+  std::vector<ss_slot> slots_;                                              // From the last walk,
+  std::optional<std::uint64_t> slots_change_count_;  // and tree_change_count() before it.
   std::uint64_t walk_ = 0;
   std::size_t defined_count_ = 0;
 };

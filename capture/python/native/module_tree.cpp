@@ -4,6 +4,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "capture/python/native/tree_changes.h"
+
 namespace stepscope::python {
 namespace {
 
@@ -52,7 +54,7 @@ void for_each_tensor(PyObject* entries, const VisitNamed& visit) {
 PyObject* unwrapped(PyObject* module) {
   constexpr int kMaxWrappers = 8;
   for (int depth = 0; depth < kMaxWrappers; ++depth) {
-    PyObject* children = own_attribute(module, modules_name());
+    PyObject* children = watched_members(module, modules_name());
     if (children == nullptr || !PyDict_Check(children) || PyDict_GET_SIZE(children) != 1) break;
     PyObject* inner = nullptr;
     for_each_entry(children, [&](const char* name, PyObject* child) {
@@ -65,18 +67,18 @@ PyObject* unwrapped(PyObject* module) {
 }
 
 void for_each_child(PyObject* module, const VisitNamed& visit) {
-  for_each_entry(own_attribute(module, modules_name()),
+  for_each_entry(watched_members(module, modules_name()),
                  [&](const char* name, PyObject* child) { visit(name, unwrapped(child)); });
 }
 
 void for_each_parameter(PyObject* module, const VisitNamed& visit) {
   static const Name parameters("_parameters");
-  for_each_tensor(own_attribute(module, parameters), visit);
+  for_each_tensor(watched_members(module, parameters), visit);
 }
 
 void for_each_buffer(PyObject* module, const VisitNamed& visit) {
   static const Name buffers("_buffers");
-  for_each_tensor(own_attribute(module, buffers), visit);
+  for_each_tensor(watched_members(module, buffers), visit);
 }
 
 bool any_in_tree(PyObject* module, const std::function<bool(PyObject*)>& test) {

@@ -16,8 +16,15 @@ const void* const* words_of(PyObject* object) { return reinterpret_cast<const vo
 
 PyObject* WeakRef::get() const {
   if (!reference_) return nullptr;
-  const Ref target(PyObject_CallNoArgs(reference_.get()));
-  return target.get() == Py_None ? nullptr : target.get();
+#if PY_VERSION_HEX < 0x030D0000
+  PyObject* target = PyWeakref_GET_OBJECT(reference_.get());
+  return target == Py_None ? nullptr : target;
+#else
+  PyObject* target = nullptr;
+  PyWeakref_GetRef(reference_.get(), &target);
+  Py_XDECREF(target);
+  return target;
+#endif
 }
 
 PyObject* item(PyObject* dict, PyObject* key) {

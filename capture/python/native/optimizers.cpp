@@ -54,6 +54,19 @@ void append_value(std::string& json, PyObject* value, bool may_be_list) {
   }
 }
 
+bool is_plain_value(PyObject* value) {
+  return value == Py_None || PyBool_Check(value) || PyFloat_CheckExact(value) || PyLong_CheckExact(value) ||
+         PyUnicode_CheckExact(value);
+}
+
+bool is_constant(PyObject* value) {
+  if (!PyTuple_CheckExact(value)) return is_plain_value(value);
+  for (Py_ssize_t i = 0; i < length(value); ++i) {
+    if (!is_plain_value(element(value, i))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::uint32_t Optimizers::identify(PyObject* optimizer) {
@@ -112,10 +125,19 @@ void Optimizers::send_those_never_seen_stepping() {
 }
 
 void Optimizers::send_hyperparameters(std::uint32_t id, PyObject* optimizer) {
+  const auto entry = std::ranges::find(entries_, id, &Entry::id);
+  if (entry == entries_.end()) return;
   PyObject* groups = groups_of(optimizer);
+  std::size_t count = 0;
   std::string json;
   for (Py_ssize_t group = 0; group < length(groups); ++group) {
     for_each_item(element(groups, group), [&](PyObject* key, PyObject* value) {
+      if (count == entry->sent.size()) entry->sent.emplace_back();
+      Sent& sent = entry->sent[count++];
+      if (sent.value.get() == value && sent.name.get() == key && sent.group == group) return;
+      const bool can_hold = PyUnicode_CheckExact(key) && is_constant(value);
+      sent =
+          can_hold ? Sent{static_cast<std::uint32_t>(group), Ref::borrow(key), Ref::borrow(value)} : Sent{};
       const char* name = text_of(key);
       if (name == nullptr || name == std::string_view("params") || name == std::string_view("param_names"))
         return;
@@ -124,6 +146,7 @@ void Optimizers::send_hyperparameters(std::uint32_t id, PyObject* optimizer) {
       ss_hyperparameter(id, static_cast<std::uint32_t>(group), name, json.c_str());
     });
   }
+  entry->sent.resize(count);
 }
 
 void Optimizers::send_state(std::uint32_t id, PyObject* optimizer) {

@@ -18,15 +18,23 @@ class Optimizers {
   void send_those_never_seen_stepping();
 
   static void add_slots(std::uint32_t id, PyObject* optimizer, std::vector<ss_slot>& slots);
-  static void send_hyperparameters(std::uint32_t id, PyObject* optimizer);
+  void send_hyperparameters(std::uint32_t id, PyObject* optimizer);
   static void send_state(std::uint32_t id, PyObject* optimizer);
 
  private:
+  // A hyperparameter as it was last sent. Only values that cannot change are held.
+  struct Sent {
+    std::uint32_t group = 0;
+    Ref name;
+    Ref value;
+  };
+
   struct Entry {
     const PyObject* address = nullptr;  // Quicker to compare than the reference is to follow.
     WeakRef optimizer;
     std::uint32_t id = 0;
     bool stepped = false;
+    std::vector<Sent> sent;  // In the order of the groups and their keys.
   };
 
   void retire_freed();

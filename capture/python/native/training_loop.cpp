@@ -92,9 +92,9 @@ std::optional<Watched> watched_from_name(std::string_view name) {
 }
 
 std::vector<TrainingLoop::OpenCall>& TrainingLoop::open_calls() {
-  thread_local std::uint64_t recording = 0;
-  thread_local std::vector<OpenCall> calls;
-  if (std::exchange(recording, ss_recording()) != ss_recording()) calls.clear();
+  thread_local std::pair<std::uint64_t, std::vector<OpenCall>> of_thread;
+  auto& [loop, calls] = of_thread;
+  if (std::exchange(loop, number_) != number_) calls.clear();
   return calls;
 }
 
@@ -113,8 +113,22 @@ const ss_slot* TrainingLoop::list_slots(void* loop, std::size_t* count) {
   return self.slots_.data();
 }
 
+// Most calls are of a module inside another, and a light step only counts them.
 void TrainingLoop::on_start(Watched function) {
   std::vector<OpenCall>& open = open_calls();
+  const bool is_inner = function == Watched::ModuleCall && !open.empty() && open.back().function == function;
+  if (!is_inner || ss_detailed()) return start_call(function, open);
+  ++open.back().ignored_calls;
+}
+
+void TrainingLoop::on_end(Watched function, PyObject* result) {
+  std::vector<OpenCall>& open = open_calls();
+  if (open.empty() || open.back().function != function) return;  // It began before the recording did.
+  if (open.back().ignored_calls == 0) return end_call(function, result, open);
+  --open.back().ignored_calls;
+}
+
+[[gnu::noinline]] void TrainingLoop::start_call(Watched function, std::vector<OpenCall>& open) {
   OpenCall call;
   switch (function) {
     case Watched::ModuleCall:
@@ -160,10 +174,9 @@ void TrainingLoop::on_start(Watched function) {
   open.push_back(call);
 }
 
-void TrainingLoop::on_end(Watched function, PyObject* result) {
+[[gnu::noinline]] void TrainingLoop::end_call(Watched function, PyObject* result,
+                                              std::vector<OpenCall>& open) {
   const bool threw = result == nullptr;
-  std::vector<OpenCall>& open = open_calls();
-  if (open.empty() || open.back().function != function) return;  // It began before the recording did.
   const OpenCall call = open.back();
   open.pop_back();
   switch (function) {
@@ -304,7 +317,7 @@ TrainingLoop::OpenCall TrainingLoop::start_optimizer() {
       .loss_scale = tensor_of(own_attribute(optimizer, grad_scale)),
       .found_non_finite = tensor_of(own_attribute(optimizer, found_inf))};
   const bool began = ss_optimizer_begin(&step);
-  if (!ss_paused()) Optimizers::send_hyperparameters(id, optimizer);
+  if (!ss_paused()) optimizers.send_hyperparameters(id, optimizer);
   return {.began_phase = began, .id = id};
 }
 

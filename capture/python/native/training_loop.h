@@ -55,7 +55,8 @@ class TrainingLoop {
     Watched function{};
     bool began_phase = false;
     bool is_wrapper = false;
-    std::uint32_t id = 0;  // Of the module or optimizer.
+    std::uint32_t ignored_calls = 0;  // Of modules, open inside this one in a light step.
+    std::uint32_t id = 0;             // Of the module or optimizer.
     ss_span span{};
     std::uint64_t optimizer_entries = 0;
     bool by_l2_norm = false;
@@ -63,6 +64,8 @@ class TrainingLoop {
   };
 
   std::vector<OpenCall>& open_calls();
+  void start_call(Watched function, std::vector<OpenCall>& open);
+  void end_call(Watched function, PyObject* result, std::vector<OpenCall>& open);
   OpenCall start_module(const std::vector<OpenCall>& open);
   OpenCall start_backward();
   OpenCall start_optimizer();
@@ -72,7 +75,9 @@ class TrainingLoop {
   void end_scaler_call(const OpenCall& call, PyObject* result);
   void find_models_of_unowned_parameters();
 
+  static inline std::uint64_t last_number_ = 0;
   const ss_torch& torch_;
+  const std::uint64_t number_ = ++last_number_;
   std::vector<ss_slot> slots_;
   std::uint64_t optimizer_entries_ = 0;
   bool may_have_unowned_parameters_ = true;

@@ -1,4 +1,6 @@
 stepscope_test(recorder_test SOURCES anomaly_watch_test.cpp collective_log_test.cpp detail_budget_test.cpp drain_test.cpp element_scans_test.cpp journal_test.cpp slow_step_watch_test.cpp table_limits_test.cpp tensor_sender_test.cpp LIBRARIES stepscope_recorder stepscope_store Threads::Threads)
 
+stepscope_test(allocation_table_test SOURCES allocation_table_test.cpp LIBRARIES stepscope_recorder Threads::Threads)
+
 add_executable(tensor_copy_bench tensor_copy_bench.cpp)
 target_link_libraries(tensor_copy_bench PRIVATE stepscope_recorder benchmark::benchmark_main)
