@@ -12,3 +12,5 @@ add_library(system_faults SHARED system_faults.cpp)
 set_target_properties(system_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 target_compile_options(system_faults PRIVATE -fno-sanitize=all)  # It is preloaded into programs that have none.
 target_link_libraries(system_faults PRIVATE ${CMAKE_DL_LIBS})
+add_library(stepscope_simulated_job STATIC simulated_job.cpp)
+target_link_libraries(stepscope_simulated_job PUBLIC stepscope_store)

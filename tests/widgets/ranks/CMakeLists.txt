@@ -1,0 +1,3 @@
+stepscope_qt_test(ranks_view_test
+  SOURCES ranks_view_test.cpp
+  LIBRARIES stepscope_inspector_view stepscope_ranks_view stepscope_simulated_job stepscope_timeline_view)
