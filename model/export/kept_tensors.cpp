@@ -19,7 +19,8 @@ std::vector<TensorCopyPtr> copies_of(const Process& process, const BindingKey& k
   return process.tensors ? process.tensors->copies_of(key) : std::vector<TensorCopyPtr>{};
 }
 
-std::int64_t step_of(const Process& process, const TensorCopyPtr& copy) {
+std::optional<std::int64_t> step_of(const Process& process, const TensorCopyPtr& copy) {
+  if (process.history.steps.bucket_at(copy->head->time_ns) != nullptr) return std::nullopt;
   return process.history.step_holding(copy->head->time_ns);
 }
 
@@ -50,6 +51,10 @@ std::string snapshot_pattern(const Catalog& catalog, const BindingKey& key) {
 std::string why_no_values(const Process& process, const BindingKey& key, std::int64_t step) {
   const std::string title = tensor_title(process.catalog, key);
   const std::int64_t steps = std::ssize(process.history.steps);
+  if (const CompactedSteps* bucket = process.history.steps.bucket_of(step)) {
+    return fmt::format("step {} is compacted: only the extremes of steps {}-{} are kept", step,
+                       bucket->first_step, bucket->end_step - 1);
+  }
   const GradientSample* sample =
       key.role == BindingRole::Gradient ? process.history.gradient_at(key.parameter, step) : nullptr;
   if (sample && sample->state == GradientState::Frozen)
@@ -102,7 +107,9 @@ bool is_before_clipping(const Process& process, const CopyHead& head) {
 TensorCopyPtr whole_copy(const Process& process, const BindingKey& key, std::optional<std::int64_t> step) {
   const std::vector<TensorCopyPtr> copies = copies_of(process, key);
   for (const TensorCopyPtr& copy : std::views::reverse(copies)) {
-    if (copy->is_whole() && (!step || step_of(process, copy) == *step)) return copy;
+    if (const auto its_step = step_of(process, copy);
+        copy->is_whole() && its_step && (!step || its_step == step))
+      return copy;
   }
   return nullptr;
 }
@@ -112,8 +119,9 @@ std::string why_not_kept(const Process& process, const BindingKey& key, std::opt
   std::set<std::int64_t> kept;
   bool has_part = false;
   for (const TensorCopyPtr& copy : copies_of(process, key)) {
-    if (copy->is_whole()) kept.insert(step_of(process, copy));
-    has_part = has_part || step_of(process, copy) == step;
+    const std::optional<std::int64_t> its_step = step_of(process, copy);
+    if (copy->is_whole() && its_step) kept.insert(*its_step);
+    has_part = has_part || (step && its_step == step);
   }
   const std::string others = kept.empty()
                                  ? "the capture has its values for no step"

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <map>
 #include <ranges>
+#include <utility>
 
+#include "model/format/digest.h"
 #include "model/format/observation_kind.h"
 #include "model/store/norm_rises.h"
 
@@ -14,6 +16,7 @@ namespace {
 // In the order of their turns.
 enum class Kind : std::uint8_t {
   TurnsNonFinite,
+  EndlessSkips,
   NormRise,
   NormSpike,
   OutOfMemory,
@@ -114,6 +117,19 @@ void rank(std::vector<Anomaly>& anomalies) {
 
 }  // namespace
 
+std::int64_t first_of_final_skips(const StepLog& steps) {
+  std::int64_t first = std::ssize(steps);
+  while (first > 0) {
+    const CompactedSteps* bucket = steps.bucket_of(first - 1);
+    const bool is_skipped = bucket != nullptr
+                                ? std::cmp_equal(bucket->digest->skipped_steps, bucket->digest->step_count())
+                                : steps[first - 1].skipped;
+    if (!is_skipped) break;
+    first = steps[first - 1].number;
+  }
+  return first;
+}
+
 std::vector<StepSpan> find_anomalies(const History& history) {
   Anomalies found;
   for (const StepLog::Stretch& steps : history.steps.stretches()) {
@@ -122,6 +138,8 @@ std::vector<StepSpan> find_anomalies(const History& history) {
   }
   add_gradient_changes(history, found);
   add_observed(history, found);
+  if (const std::int64_t step = first_of_final_skips(history.steps); step < std::ssize(history.steps))
+    found[Kind::EndlessSkips].push_back({only(step)});
   for (std::vector<Anomaly>& anomalies : found | std::views::values) rank(anomalies);
   // The first NaN is the cause of the later ones.
   std::vector<Anomaly>& onsets = found[Kind::TurnsNonFinite];

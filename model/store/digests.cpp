@@ -114,11 +114,6 @@ Digest merged(std::span<const CompactedSteps> buckets) {
   return all;
 }
 
-const GradientDigest* gradient_digest_at(const History& history, ParameterId parameter, std::int64_t step) {
-  const CompactedSteps* bucket = history.steps.bucket_of(step);
-  return bucket != nullptr ? bucket->digest->gradient_of(parameter) : nullptr;
-}
-
 bool make_valid(Digest& digest) {
   constexpr std::int64_t kMostSteps = std::int64_t{1} << 40;
   if (digest.first_step < 0 || digest.end_step <= digest.first_step || digest.end_step > kMostSteps)

@@ -14,9 +14,6 @@ Digest digest_of(const History& history, std::int64_t first_step, std::int64_t e
 // The buckets added up. Its step_count() spans the exact steps between them too.
 Digest merged(std::span<const CompactedSteps> buckets);
 
-// Null if the step is exact, or the parameter had no reading in its bucket.
-const GradientDigest* gradient_digest_at(const History& history, ParameterId parameter, std::int64_t step);
-
 // Makes a digest from a file safe to read. False if nothing can be made of it.
 bool make_valid(Digest& digest);
 

@@ -1,4 +1,4 @@
-add_library(stepscope_test_support STATIC gradient_run.cpp gpu_script.cpp synthetic_recorder.cpp synthetic_run.cpp)
+add_library(stepscope_test_support STATIC gradient_run.cpp gpu_script.cpp long_run.cpp synthetic_recorder.cpp synthetic_run.cpp)
 target_link_libraries(stepscope_test_support PUBLIC stepscope_store)
 
 add_executable(write_synthetic_capture write_capture.cpp)

@@ -4,6 +4,8 @@
 #include "model/analysis/tensor/choice.h"
 #include "widgets/inspector/sheet.h"
 #include "widgets/modules/module_outline.h"
+#include "widgets/shared/compacted_look.h"
+#include "widgets/shared/step_text.h"
 #include "widgets/shared/text.h"
 #include "widgets/tables/bindings.h"
 #include "widgets/tables/cells.h"
@@ -112,6 +114,11 @@ void describe_parameter(const ViewState& state, Sheet& sheet) {
   sheet.push_back(std::move(section));
   const GradientSample* sample = state.step ? history.gradient_at(id, *state.step) : nullptr;
   if (sample) sheet.push_back(gradient_section(*sample));
+  const CompactedSteps* bucket = state.step ? history.steps.bucket_of(*state.step) : nullptr;
+  if (const GradientDigest* gradient = bucket != nullptr ? bucket->digest->gradient_of(id) : nullptr) {
+    sheet.push_back({"Gradient", QString("Step %1, compacted").arg(*state.step)});
+    sheet.back().add("Norm", digest_label(gradient->norm, *state.step, value_label));
+  }
 }
 
 void describe_module(const ViewState& state, const std::stop_token& stop, Sheet& sheet) {

@@ -26,6 +26,7 @@ Table without_detail(const ViewState& state) {
                        QString("Only detailed steps have them. ") + kDetailHint);
   }
   const std::int64_t number = *state.selection.step;
+  if (step->compacted) return unrecorded_table(scope_of_step(*state.process, number));
   if (step->detail == StepDetail::Full && number >= std::ssize(state.memory->process->history.steps))
     return {.empty_title = "Adding up…"};
   Table table{.empty_title = QString("Step %1 was recorded without allocations").arg(number),

@@ -5,6 +5,7 @@
 #include "model/analysis/recording_facts.h"
 #include "model/analysis/units.h"
 #include "model/store/recording_state.h"
+#include "widgets/shared/compacted_look.h"
 #include "widgets/shared/text.h"
 
 namespace stepscope {
@@ -37,6 +38,7 @@ Scope scope_of_step(const Process& process, std::int64_t step) {
   const Step& found = process.history.steps[step];
   Scope scope = scope_of_time(process, found.time, QString("Step %1").arg(step));
   if (found.detail == StepDetail::Light) scope.recorded = false;
+  if (found.compacted) scope.compacted = why_compacted(*process.history.steps.bucket_of(step));
   if (found.detail == StepDetail::Full) scope.caveat.remove(", detailed parts only");
   if (!scope.recorded) scope.offer = offer_near(process, step);
   return scope;
@@ -63,6 +65,11 @@ Scope scope_of(const ViewState& state) {
 Table unrecorded_table(const Scope& scope) {
   if (scope.paused)
     return {.empty_title = scope.name + " was not recorded", .empty_hint = "The recording was paused."};
+  if (!scope.compacted.isEmpty()) {
+    return {.offer = scope.offer,
+            .empty_title = scope.name + " is compacted",
+            .empty_hint = scope.compacted.front().toUpper() + scope.compacted.mid(1) + "."};
+  }
   return {.offer = scope.offer,
           .empty_title = scope.name + " was recorded without operators",
           .empty_hint = QString("Light steps keep phases, loss and gradient norms. ") + kDetailHint};

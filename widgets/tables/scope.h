@@ -15,6 +15,7 @@ struct Scope {
   QString caveat;                 // ", detailed parts only", where some of it has no operators.
   bool recorded = true;           // Whether any of it has them.
   bool paused = false;            // All of it lies in a pause of the recording.
+  QString compacted;              // Why, for a step that is.
   std::optional<Offer> offer;     // The nearest detailed step, when none has.
 };
 

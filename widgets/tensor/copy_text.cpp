@@ -89,12 +89,12 @@ QString copy_label(const Process& process, const TensorCopy& copy) {
   if (head.outcome == CopyOutcome::IsNone) what = "None";
   if (head.outcome == CopyOutcome::Refused) what = "refused";
   if (head.outcome == CopyOutcome::OverviewOnly && head.reason != CopyReason::Overview) what += ", overview";
-  return QString("step %1 · %2").arg(step_of_copy(process, head)).arg(what);
+  return QString("%1 · %2").arg(QString::fromStdString(step_text_of_copy(process, head))).arg(what);
 }
 
 QString copy_caption(const Process& process, const CopyHead& head) {
   QStringList parts{name_of(head.type, std::array{"f16", "bf16", "f32", "f64"}) + list_text(head.sizes),
-                    QString("step %1").arg(step_of_copy(process, head))};
+                    QString::fromStdString(step_text_of_copy(process, head))};
   if (head.loss_scale != 1) parts << QString("loss scale %1 divided out").arg(head.loss_scale, 0, 'g', 12);
   return (parts << read_point_text(head)).join(" · ");
 }

@@ -35,7 +35,7 @@ std::optional<TensorAbsence> why_no_values(const Session& session, const TensorF
     return {{"No copy of " + path + " was kept", how_to_keep(process, *follower.tensor())}};
   }
   const CopyHead& head = *follower.copy()->head;
-  const QString when = QString(" in step %1").arg(step_of_copy(process, head));
+  const QString when = " in " + QString::fromStdString(step_text_of_copy(process, head));
   if (head.outcome == CopyOutcome::IsNone) {
     return {{path + " is None" + when, head.tensor.role == BindingRole::Gradient
                                            ? "The parameter is frozen, or the loss did not depend on it."

@@ -103,7 +103,7 @@ void TensorView::update_pin() {
     const Process& process = *follower_.process();
     const CopyHead& head = *follower_.copy()->head;
     pin_ = Pin{process.stream, follower_.copy(), tensor_path_text(process, head.tensor),
-               QString("step %1").arg(step_of_copy(process, head))};
+               QString::fromStdString(step_text_of_copy(process, head))};
   } else if (const TensorCopyPtr newer =
                  owner->tensors ? owner->tensors->find(pin_->copy->head->id) : nullptr) {
     pin_->copy = newer;

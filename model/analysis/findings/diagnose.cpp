@@ -6,6 +6,7 @@
 
 #include "model/analysis/findings/across_ranks.h"
 #include "model/analysis/findings/causes.h"
+#include "model/analysis/findings/compaction_notes.h"
 #include "model/analysis/findings/rules.h"
 
 namespace stepscope {
@@ -32,6 +33,7 @@ Diagnosis diagnose(const Snapshot& snapshot, std::stop_token stop) {
     for (const auto rule : kRules) {
       if (!stop.stop_requested()) rule(*process, found, stop);
     }
+    note_compaction(process->history, found);
     fold_symptoms(*process, found.findings);
     label(*process, found.findings);
     std::ranges::move(found.findings, std::back_inserter(all.findings));

@@ -7,6 +7,7 @@
 #include "model/analysis/findings/no_gradient_causes.h"
 #include "model/analysis/findings/parameter_fate.h"
 #include "model/analysis/findings/rules.h"
+#include "model/analysis/findings/tails.h"
 #include "model/analysis/findings/training_facts.h"
 #include "model/analysis/findings/wording.h"
 
@@ -27,23 +28,33 @@ struct Idle {
   bool had_gradients = false;
 };
 
-bool is_idle(const GradientSample& sample) {
-  return sample.state == GradientState::None || is_all_zero(sample);
-}
-
 bool is_learning(const GradientSample& sample) { return has_gradient(sample) && !is_all_zero(sample); }
 
-std::optional<Idle> idle_to_the_end(ParameterId parameter, const GradientLog& log) {
-  const std::size_t begin = tail_begin(log, is_idle);
+// A bucket in which it was idle at times may hold a pause as long as itself.
+bool paused_in_buckets(const History& history, Idle& idle) {
+  std::size_t pause = 0;
+  for (const CompactedSteps& bucket : history.steps.compacted_in(0, idle.onset)) {
+    const GradientDigest* gradient = bucket.digest->gradient_of(idle.parameter);
+    if (gradient == nullptr) continue;
+    idle.had_gradients |= !gradient->norm.empty();
+    if (!was_always_idle(*gradient)) pause = 0;
+    if (gradient->has(GradientDigest::kNone | GradientDigest::kZero)) pause += bucket.digest->step_count();
+    if (kPatience * pause > idle.steps) return true;
+  }
+  return false;
+}
+
+std::optional<Idle> idle_to_the_end(const History& history, ParameterId parameter, const GradientLog& log) {
+  const auto [begin, onset, compacted_steps] = tail_of(history, parameter, is_idle, was_always_idle);
   if (log.size() - begin < kFewestSteps) return std::nullopt;
-  Idle idle{parameter, log[begin].step, log.size() - begin, is_all_zero(log.back())};
+  Idle idle{parameter, onset, log.size() - begin + compacted_steps, is_all_zero(log.back())};
   std::size_t pause = 0;
   for (std::size_t i = 0; i < begin; ++i) {
     idle.had_gradients |= is_learning(log[i]);
     pause = is_idle(log[i]) ? pause + 1 : 0;
     if (kPatience * pause > idle.steps) return std::nullopt;
   }
-  return idle;
+  return paused_in_buckets(history, idle) ? std::nullopt : std::optional(idle);
 }
 
 bool comes_and_goes(const GradientLog& log) {
@@ -95,7 +106,7 @@ class NoGradientRule {
     for (const auto& [id, log] : history_.gradients) {
       if (stop.stop_requested()) return {};
       if (is_learning(log.back())) learning_models.insert(model_of(catalog_, id));
-      if (const auto found = idle_to_the_end(id, log)) idle.push_back(*found);
+      if (const auto found = idle_to_the_end(history_, id, log)) idle.push_back(*found);
     }
     for (const Idle& each : idle) {
       if (is_matrix(catalog_, each.parameter)) idle_layers_.insert(owner_of(catalog_, each.parameter));

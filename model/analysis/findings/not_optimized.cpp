@@ -9,6 +9,7 @@
 
 #include "model/analysis/findings/parameter_fate.h"
 #include "model/analysis/findings/rules.h"
+#include "model/analysis/findings/tails.h"
 #include "model/analysis/findings/training_facts.h"
 #include "model/analysis/findings/wording.h"
 #include "model/analysis/span_queries.h"
@@ -41,9 +42,7 @@ std::optional<std::int64_t> replacement_step(const Process& process, const Optim
   for (const auto& [id, log] : process.history.gradients) {
     const ParameterDefinition* parameter = process.catalog.parameter(id);
     if (parameter == nullptr || !optimizers.holds(id) || is_in_a_module(*parameter)) continue;
-    const std::size_t begin = tail_begin(log, [](const GradientSample& sample) {
-      return sample.state == GradientState::None || is_all_zero(sample);
-    });
+    const std::size_t begin = tail_of(process.history, id, is_idle, was_always_idle).begin;
     // In a light step, a new parameter is first read a step late.
     if (begin < log.size() && (log[begin].step == onset || log[begin].step + 1 == onset))
       return log[begin].step;
@@ -199,7 +198,11 @@ void check_not_optimized(const Process& process, Diagnosis& diagnosis, std::stop
     if (stop.stop_requested()) return;
     if (optimizers.updates(id) || !has_gradient(log.back())) continue;
     if (by_hand && !by_hand->leave_out(id, log.back())) continue;
-    const auto tail = std::ranges::subrange(log.begin() + tail_begin(log, is_unclaimed), log.end());
+    const GradientTail unclaimed = tail_of(history, id, is_unclaimed, [](const GradientDigest& gradient) {
+      return !gradient.has(GradientDigest::kClaimed);
+    });
+    const auto tail =
+        std::ranges::subrange(log.begin() + static_cast<std::ptrdiff_t>(unclaimed.begin), log.end());
     const auto steps = static_cast<std::size_t>(std::ranges::count_if(tail, has_gradient));
     if (steps < kFewestSteps) continue;
     const GradientSample& first = *std::ranges::find_if(tail, has_gradient);
@@ -212,7 +215,7 @@ void check_not_optimized(const Process& process, Diagnosis& diagnosis, std::stop
     const Neglect if_not_held = by_hand ? Neglect::LeftOutByHand : Neglect::InNoOptimizer;
     Neglected& group = groups[optimizers.holds(id) ? if_held : if_not_held];
     group.onset = group.parameters.empty() ? onset : std::min(group.onset, onset);
-    group.steps = std::max(group.steps, steps);
+    group.steps = std::max(group.steps, steps + compacted_gradient_count(history, id, onset));
     group.parameters.push_back(id);
   }
   for (const auto& [neglect, group] : groups) {

@@ -57,7 +57,10 @@ Finding describe(const Process& process, const Stale& stale, std::span<const Par
       .message = fmt::format("The gradients of {} are not cleared after they are applied. The next backward "
                              "pass adds to them, so the old gradient is applied again.",
                              parameters_text(process.catalog, parameters)),
-      .evidence = {count_evidence("steps that began with an applied gradient", stale.steps),
+      .evidence = {count_evidence(history.steps.compacted().empty()
+                                      ? "steps that began with an applied gradient"
+                                      : "exact steps that began with an applied gradient",
+                                  stale.steps),
                    count_evidence("steps since the first", history.steps.size() - stale.first_step),
                    count_evidence("parameter tensors", parameters.size())},
       .advice =

@@ -33,14 +33,6 @@ inline bool is_all_zero(const GradientSample& sample) {
 // A gradient that no optimizer is about to take is read at the end of the backward pass.
 inline bool is_unclaimed(const GradientSample& sample) { return sample.point == ReadPoint::BackwardEnd; }
 
-// The index from which every sample to the end satisfies the predicate.
-template <typename Predicate>
-std::size_t tail_begin(const GradientLog& log, Predicate holds) {
-  std::size_t begin = log.size();
-  while (begin > 0 && holds(log[begin - 1])) --begin;
-  return begin;
-}
-
 // If there are too few gradients to judge by, lists the kind as not checked and says why.
 bool can_judge_gradients(const Process& process, std::string_view kind, Diagnosis& diagnosis);
 // The same for rules that need values. A few unreadable gradients are listed, but do not stop the rule.

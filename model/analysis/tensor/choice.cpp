@@ -42,6 +42,12 @@ std::int64_t step_of_copy(const Process& process, const CopyHead& head) {
   return process.history.step_holding(head.time_ns);
 }
 
+std::string step_text_of_copy(const Process& process, const CopyHead& head) {
+  const CompactedSteps* bucket = process.history.steps.bucket_at(head.time_ns);
+  if (bucket == nullptr) return "step " + std::to_string(step_of_copy(process, head));
+  return "one of steps " + std::to_string(bucket->first_step) + "-" + std::to_string(bucket->end_step - 1);
+}
+
 std::vector<BindingKey> tensors_of_parameter(const Process& process, ParameterId parameter) {
   const ParameterDefinition* definition = process.catalog.parameter(parameter);
   if (!definition) return {};

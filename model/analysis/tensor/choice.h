@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <stop_token>
+#include <string>
 #include <vector>
 
 #include "model/store/snapshot.h"
@@ -13,6 +14,8 @@ namespace stepscope {
 
 std::vector<TensorCopyPtr> kept_copies(const Process& process, const BindingKey& tensor);  // In time order.
 std::int64_t step_of_copy(const Process& process, const CopyHead& head);  // May be the step still open.
+std::string step_text_of_copy(const Process& process,
+                              const CopyHead& head);  // "step 12", "one of steps 64-127"
 
 // Its gradient unless it is a buffer, its value, and its optimizer state.
 std::vector<BindingKey> tensors_of_parameter(const Process& process, ParameterId parameter);

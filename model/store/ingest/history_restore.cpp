@@ -70,7 +70,7 @@ std::uint64_t HistoryIngest::restore(CompactedHistory history, std::int64_t reco
       history_.peak_bytes = std::max(history_.peak_bytes.value_or(0), to_count(peak.maximum));
   }
   keep_within_budget();
-  return steps_.give_up_expecting();
+  return steps_.expected_count();
 }
 
 // Those of finished steps know their step. The others are numbered as when they first came.

@@ -42,11 +42,15 @@ void StepBuilder::expect(std::vector<Digest> digests) {
   for (Digest& digest : digests) digests_.push_back(std::move(digest));
 }
 
-std::size_t StepBuilder::give_up_expecting() { return std::exchange(digests_, {}).size(); }
+// After a digest that found no place, a step would get a wrong number.
+bool StepBuilder::has_lost_count() const {
+  return !digests_.empty() && digests_.front().first_step <= std::ssize(history_.steps);
+}
 
 void StepBuilder::write_due_digests() {
   StepLog& steps = history_.steps;
-  if (digests_.empty() || digests_.front().first_step != std::ssize(steps)) return;
+  if (digests_.empty() || digests_.front().first_step != std::ssize(steps) || !make_valid(digests_.front()))
+    return;
   std::vector<CompactedSteps> buckets(steps.compacted().begin(), steps.compacted().end());
   std::int64_t next_step = std::ssize(steps);
   std::int64_t last_end_ns = steps.empty() ? kAllTime.begin_ns : steps.back().time.end_ns;
@@ -128,6 +132,7 @@ void StepBuilder::settle(std::int64_t until_ns, std::int64_t recording_begin_ns)
   if (!steps.empty()) correct_written_steps();
   write_due_digests();
   for (; !ends_.empty() && ends_.front() < until_ns; ends_.pop_front()) {
+    if (has_lost_count()) continue;
     const std::int64_t end_ns = ends_.front();
     StepMeasurements next = std::exchange(merged_, {});
     if (steps.empty()) {

@@ -33,7 +33,7 @@ class StepBuilder {
 
   // Each takes its place once the steps before it are written.
   void expect(std::vector<Digest> digests);
-  std::size_t give_up_expecting();  // Returns how many found no place.
+  std::size_t expected_count() const { return digests_.size(); }
 
   // What has not been written yet.
   void add_waiting(Summary& records) const;
@@ -45,6 +45,7 @@ class StepBuilder {
   using Waiting = std::variant<Skip, Scalar, GradientReading, WeightReading>;
 
   static void take(Waiting& waiting, StepMeasurements& into);
+  bool has_lost_count() const;
   void write_due_digests();
   void merge_written_steps();
   void correct_written_steps();

@@ -38,9 +38,11 @@ void put_in_order(Sample sample, AppendLog<Sample, kBlockSize>& log) {
 template <typename Sample, std::size_t kBlockSize>
 void write_samples(std::int64_t step, std::map<ParameterId, Sample>& samples,
                    std::map<ParameterId, AppendLog<Sample, kBlockSize>>& logs) {
+  auto next = logs.begin();  // Most steps have a sample for each log, which spares the search.
   for (auto& [parameter, sample] : samples) {
     sample.step = step;
-    put_in_order(std::move(sample), logs[parameter]);
+    if (next == logs.end() || next->first != parameter) next = logs.try_emplace(parameter).first;
+    put_in_order(std::move(sample), next++->second);
   }
   samples.clear();
 }

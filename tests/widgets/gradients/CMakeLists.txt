@@ -4,6 +4,9 @@ stepscope_qt_test(norms_page_test
 stepscope_qt_test(gradient_view_test
   SOURCES gradient_view_test.cpp
   LIBRARIES stepscope_gradients_view stepscope_test_support)
+stepscope_qt_test(long_run_view_test
+  SOURCES long_run_view_test.cpp
+  LIBRARIES stepscope_gradients_view stepscope_steps_view stepscope_test_support)
 
 add_executable(gradient_view_bench gradient_view_bench.cpp)
 target_link_libraries(gradient_view_bench PRIVATE stepscope_gradients_view stepscope_test_support)

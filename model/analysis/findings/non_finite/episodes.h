@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "model/store/snapshot.h"
@@ -13,6 +14,7 @@ struct Episode {
   std::int64_t last = 0;
   bool all_skipped = false;  // By GradScaler.
   bool lasts = false;        // To the latest step.
+  bool end_is_known = true;  // Or it goes on among compacted steps.
 
   std::int64_t length() const { return last - first + 1; }
 };
@@ -20,5 +22,8 @@ struct Episode {
 // In order. A few steps that GradScaler skipped with a finite loss are how it finds its scale, and no
 // episode.
 std::vector<Episode> find_episodes(const Process& process);
+
+// The first compacted step with a non-finite loss or gradient that lies in none of them.
+std::optional<std::int64_t> first_unexamined_step(const StepLog& steps, const std::vector<Episode>& episodes);
 
 }  // namespace stepscope::non_finite

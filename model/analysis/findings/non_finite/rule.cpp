@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "model/analysis/findings/non_finite/explain.h"
 #include "model/analysis/findings/non_finite/search.h"
@@ -32,8 +33,9 @@ bool may_be_scaled_loss(const Process& process, const Episode& episode, const Da
 std::int64_t clearest_step(const Process& process, const Episode& episode) {
   const std::optional<double> loss = process.history.steps[episode.first].loss;
   if (!episode.all_skipped || (loss && !std::isfinite(*loss))) return episode.first;
-  for (std::int64_t step = episode.last; step > episode.first; --step) {
-    if (is_traceable(process, step)) return step;
+  for (const Step& step :
+       process.history.steps.exact_in(episode.first + 1, episode.last + 1) | std::views::reverse) {
+    if (is_traceable(process, step.number)) return step.number;
   }
   return episode.first;
 }
@@ -73,7 +75,9 @@ Severity severity_of(const Episode& episode, const Damage& damage) {
 
 void add_course(Finding& finding, const Process& process, const Episode& episode) {
   if (episode.all_skipped) finding.message += " GradScaler skipped the update.";
-  if (!episode.lasts) finding.message += fmt::format(" Step {} was finite again.", episode.last + 1);
+  if (!episode.end_is_known) finding.message += " It went on among compacted steps.";
+  if (!episode.lasts && episode.end_is_known)
+    finding.message += fmt::format(" Step {} was finite again.", episode.last + 1);
   if (episode.length() == 1) return;
   const std::int64_t next = episode.first + 1;
   Finding later{.kind = finding.kind, .severity = finding.severity, .step = next};
@@ -215,6 +219,12 @@ void check_non_finite(const Process& process, Diagnosis& diagnosis, std::stop_to
   }
   std::ranges::move(findings, std::back_inserter(diagnosis.findings));
   note_unchecked(process, diagnosis);
+  if (const auto step = first_unexamined_step(process.history.steps, episodes)) {
+    diagnosis.unchecked.push_back(
+        {"nan_forward", fmt::format("compacted steps from step {} on had NaN or Inf too, and too little is "
+                                    "kept of them to find the cause",
+                                    *step)});
+  }
 }
 
 }  // namespace stepscope
