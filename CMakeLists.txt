@@ -9,6 +9,7 @@ include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(model/format)
+add_subdirectory(model/index)
 add_subdirectory(model/store)
 add_subdirectory(model/sources)
 add_subdirectory(model/remote)

@@ -8,16 +8,20 @@
 #include "model/analysis/span_queries.h"
 #include "model/analysis/trace_limits.h"
 #include "model/format/error.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 
 int autograd_command(const AutogradArguments& arguments) {
   const SnapshotPtr snapshot = load_sources({&arguments.source, 1});
-  const Process& process = choose_process(*snapshot, arguments.source, arguments.rank);
+  const auto at_step = with_step(choose_process(*snapshot, arguments.source, arguments.rank), arguments.step);
+  const Process& process = *at_step;
   const bool is_whole_trace = process.info.trace && process.history.steps.empty();
   if (is_whole_trace && arguments.step != 0)
     throw Error("this trace marks no steps; --step 0 lists all its backward nodes");
   const TimeRange time = is_whole_trace ? kAllTime : detailed_step(process.history, arguments.step).time;
+
+  if (!is_whole_trace) refuse_if_evicted(process, arguments.step);
 
   std::string lines;
   for (const SpanView& node : backward_nodes_in(process, time)) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "app/cli/console.h"
+#include "model/analysis/inventory.h"
 #include "model/format/error.h"
 
 namespace stepscope {
@@ -41,6 +42,14 @@ const Step& detailed_step(const History& history, std::int64_t number) {
     throw Error(fmt::format("{}; the nearest detailed step is {}", cause, *nearest));
   }
   throw Error(cause + ", and no step is detailed; record again with --detail all");
+}
+
+void refuse_if_evicted(const Process& process, std::int64_t step) {
+  if (!was_evicted(process, process.history.steps[step].time)) return;
+  const auto nearest = nearest_step_in_capture(process, step);
+  throw Error(fmt::format("the operators of step {} were removed to keep within --max-size; {}", step,
+                          nearest ? fmt::format("the nearest step that has them is {}", *nearest)
+                                  : "record again with a larger one"));
 }
 
 bool warn_if_partial(const Process& process, std::int64_t step) {

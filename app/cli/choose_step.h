@@ -19,4 +19,7 @@ const Step& detailed_step(const History& history, std::int64_t number);
 // Returns whether it had to.
 bool warn_if_partial(const Process& process, std::int64_t step);
 
+// Throws Error if none of its operators are left in the capture.
+void refuse_if_evicted(const Process& process, std::int64_t step);
+
 }  // namespace stepscope

@@ -14,6 +14,7 @@
 #include "model/export/csv.h"
 #include "model/export/pack.h"
 #include "model/format/error.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -58,16 +59,18 @@ int export_command(const ExportArguments& arguments) {
   OutputFile file(output, overwrite);  // First, so that a bad path fails before a long read.
   if (output.ends_with(".npy")) {
     export_tensor(arguments, file);
-  } else if (output.ends_with(".csv")) {
-    const Snapshot snapshot = load_chosen_ranks(arguments);
+    return 0;
+  }
+  const Snapshot snapshot = load_chosen_ranks(arguments);
+  if (output.ends_with(".csv")) {
     export_csv(snapshot, file);
     if (std::ranges::any_of(snapshot.processes, [](const auto& process) { return is_sampled(*process); }))
       print_error("the rows are those of sampled steps, so their sums are not the whole run's");
-  } else if (const auto paths = export_chrome(load_chosen_ranks(arguments), output, overwrite);
-             paths.size() > 1) {
+  } else if (const auto paths = export_chrome(snapshot, output, overwrite); paths.size() > 1) {
     print_error(fmt::format("a trace holds one process, so there are {} files: {}", paths.size(),
                             fmt::join(paths, ", ")));
   }
+  if (const auto loss = paging_loss(snapshot)) print_warning(loss->message);
   return 0;
 }
 

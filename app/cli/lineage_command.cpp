@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <limits>
+#include <stop_token>
 
 #include "app/cli/choose_step.h"
 #include "app/cli/commands.h"
@@ -10,6 +11,7 @@
 #include "model/analysis/lineage/lookup.h"
 #include "model/analysis/trace_limits.h"
 #include "model/format/error.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -25,7 +27,13 @@ TensorQuery query_of(const Process& process, const LineageArguments& arguments) 
 std::int64_t step_of(const Process& process, const TensorQuery& query, std::optional<std::int64_t> given) {
   if (given) return *given;
   if (query.tensor == TensorId::None) throw Error("--step is required with a parameter's path; add --step N");
-  if (const auto step = step_with_tensor(process, query.tensor, 0)) return *step;
+  std::optional<std::int64_t> step;
+  std::stop_source found;
+  for_each_window(process, kAllTime, found.get_token(), [&](const Process& in_window, TimeRange /*window*/) {
+    step = step_with_tensor(in_window, query.tensor, 0);
+    if (step) found.request_stop();
+  });
+  if (step) return *step;
   throw Error(fmt::format("no operator of a detailed step used tensor #{}; `stepscope export` lists the IDs",
                           raw(query.tensor)));
 }
@@ -44,11 +52,14 @@ int lineage_command(const LineageArguments& arguments) {
     throw Error("give either --parameter PATH or --tensor ID; see `stepscope lineage --help`");
   }
   const SnapshotPtr snapshot = load_sources({&arguments.source, 1});
-  const Process& process = choose_process(*snapshot, arguments.source, arguments.rank);
-  if (process.info.trace) throw Error(absent_from_trace(TraceContent::Tensors).line());
-  TensorQuery query = query_of(process, arguments);
-  const std::int64_t step = step_of(process, query, arguments.step);
-  detailed_step(process.history, step);
+  const Process& chosen = choose_process(*snapshot, arguments.source, arguments.rank);
+  if (chosen.info.trace) throw Error(absent_from_trace(TraceContent::Tensors).line());
+  TensorQuery query = query_of(chosen, arguments);
+  const std::int64_t step = step_of(chosen, query, arguments.step);
+  detailed_step(chosen.history, step);
+  refuse_if_evicted(chosen, step);
+  const auto at_step = with_step(chosen, step);
+  const Process& process = *at_step;
   if (arguments.downstream && query.role != BindingRole::Gradient && !query.version) query.version = 0;
 
   const LineageGraphPtr graph = build_lineage(process, step, {}, query.tensor);

@@ -4,47 +4,17 @@
 
 #include <chrono>
 #include <cstdio>
-#include <map>
 #include <stop_token>
 #include <utility>
 
 #include "app/cli/console.h"
 #include "model/analysis/printable.h"
+#include "model/sources/shared_sink.h"
 #include "model/sources/source.h"
 #include "model/store/store.h"
 
 namespace stepscope {
 namespace {
-
-// A capture and its packed copy hold the same streams, which must not be counted twice.
-class EachStreamOnce final : public RecordSink {
- public:
-  explicit EachStreamOnce(RecordSink& sink) : sink_(sink) {}
-
-  void next_source() { ++source_; }
-
-  void add(StreamId stream, Definitions definitions) override { pass_on(stream, std::move(definitions)); }
-  void add(StreamId stream, Summary summary) override { pass_on(stream, std::move(summary)); }
-  void add(StreamId stream, Detail detail) override { pass_on(stream, std::move(detail)); }
-  void add(Repair repair) override { sink_.add(std::move(repair)); }
-  void add_tensors(StreamId stream, TensorBatch&& batch) override {
-    if (is_first_source_of(stream)) sink_.add_tensors(stream, std::move(batch));
-  }
-
- private:
-  bool is_first_source_of(StreamId stream) {
-    return first_sources_.try_emplace(stream, source_).first->second == source_;
-  }
-
-  template <typename Records>
-  void pass_on(StreamId stream, Records records) {
-    if (is_first_source_of(stream)) sink_.add(stream, std::move(records));
-  }
-
-  RecordSink& sink_;
-  int source_ = 0;
-  std::map<StreamId, int> first_sources_;
-};
 
 class StopAtFirstRecord final : public RecordSink {
  public:
@@ -94,13 +64,13 @@ class ProgressLine {
 
 SnapshotPtr load_sources(std::span<const std::string> sources, TensorValues values) {
   Store store;
-  EachStreamOnce sink(store);
+  SharedSink shared(store);
   for (const std::string& source : sources) {
+    SharedSink::Inlet sink(shared, &source - sources.data());
     ProgressLine line(source);
     read_source(source, sink,
                 {.on_progress = [&](const SourceProgress& progress) { line.show(progress); },
                  .skips_tensors = values == TensorValues::Skip});
-    sink.next_source();
   }
   SnapshotPtr snapshot = store.snapshot();
   warn_of(snapshot->repairs);

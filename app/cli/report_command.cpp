@@ -10,6 +10,7 @@
 #include "model/analysis/report_findings.h"
 #include "model/format/error.h"
 #include "model/sources/source.h"
+#include "model/store/paging.h"
 #include "model/store/store.h"
 
 namespace stepscope {
@@ -38,6 +39,7 @@ Diagnosis report_in_full(const ReportArguments& arguments) {
   const SnapshotPtr snapshot = load_sources(arguments.sources);
   Diagnosis diagnosis = diagnose(*snapshot);
   print_output(arguments.json ? report_json(*snapshot, diagnosis) : report_text(*snapshot, diagnosis));
+  if (const auto loss = paging_loss(*snapshot)) print_warning(loss->message);
   return diagnosis;
 }
 

@@ -6,10 +6,13 @@
 #include <chrono>
 #include <mutex>
 #include <thread>
-#include <tuple>
+#include <utility>
 
 #include "model/sources/command_queue.h"
+#include "model/sources/detail_choice.h"
+#include "model/sources/shared_sink.h"
 #include "model/sources/source.h"
+#include "model/store/snapshot_pace.h"
 #include "model/store/store.h"
 #include "widgets/shared/text.h"
 
@@ -23,41 +26,43 @@ LoadState state_of(SourceState state) {
   return state == SourceState::Live ? LoadState::Live : LoadState::Stalled;
 }
 
-SnapshotPtr merged(const std::vector<SnapshotPtr>& parts) {
-  if (parts.size() == 1) return parts.front();
-  auto all = std::make_shared<Snapshot>();
-  all->complete = true;
-  for (const SnapshotPtr& part : parts) {
-    all->complete = all->complete && part->complete;
-    all->repairs.insert(all->repairs.end(), part->repairs.begin(), part->repairs.end());
-    if (part->processes.empty()) continue;
-    all->time = all->processes.empty() ? part->time
-                                       : TimeRange{std::min(all->time.begin_ns, part->time.begin_ns),
-                                                   std::max(all->time.end_ns, part->time.end_ns)};
-    for (const auto& process : part->processes) {
-      if (!all->find(process->stream)) all->processes.push_back(process);
-    }
-  }
-  std::ranges::stable_sort(all->processes, {}, [](const auto& process) {
-    return std::tuple(process->info.rank, process->time.begin_ns);
-  });
-  return all;
-}
-
 }  // namespace
+
+// All sources fill one store, which aligns their clocks, merges their shards and keeps them in one budget.
+struct Loader::Shared {
+  void publish() {
+    SnapshotPtr old;  // Freed outside the locks.
+    const auto sink_lock = sink.lock();
+    SnapshotPtr fresh = store.snapshot();
+    const std::scoped_lock lock(mutex);
+    old = std::exchange(snapshot, std::move(fresh));
+  }
+
+  SnapshotPtr latest() {
+    const std::scoped_lock lock(mutex);
+    return snapshot;
+  }
+
+  Store store;
+  SharedSink sink{store};
+  DetailChoice detail_choice;
+  std::mutex mutex;
+  SnapshotPtr snapshot = store.snapshot();
+};
 
 // The thread overwrites one slot and the GUI looks at it when it has time, so nothing can queue up.
 class Loader::Reader {
  public:
   struct Latest {
-    SnapshotPtr snapshot = std::make_shared<Snapshot>();
     SourceProgress progress;
     LoadState state = LoadState::Loading;
     QString error;
   };
 
-  Reader(const QString& source, Follow follow)
-      : thread_([this, name = QFile::encodeName(source).toStdString(), follow](std::stop_token stop) {
+  Reader(Shared& shared, std::size_t number, const QString& source, Follow follow)
+      : shared_(shared),
+        sink_(shared.sink, number),
+        thread_([this, name = QFile::encodeName(source).toStdString(), follow](std::stop_token stop) {
           read(name, follow, stop);
         }) {}
 
@@ -71,45 +76,49 @@ class Loader::Reader {
 
  private:
   void read(const std::string& source, Follow follow, const std::stop_token& stop) {
-    Store store;
     Latest now;
-    std::chrono::steady_clock::time_point due;
+    SnapshotPace pace;
     const auto on_progress = [&](const SourceProgress& progress) {
       now.progress = progress;
-      if (std::chrono::steady_clock::now() < due) return;
-      now.state = state_of(progress.state);
-      publish(store, now);
-      due = std::chrono::steady_clock::now() + (kFrameInterval / 2);
+      pace.when_due([&] {
+        now.state = state_of(progress.state);
+        publish(now);
+      });
     };
     try {
-      read_source(source, store,
+      read_source(source, sink_,
                   {.follow = follow == Follow::Yes,
                    .stop = stop,
                    .on_progress = on_progress,
-                   .commands = &commands_});
+                   .commands = &commands_,
+                   .detail_choice = &shared_.detail_choice});
       now.state = stop.stop_requested() ? LoadState::Cancelled : LoadState::Finished;
     } catch (const std::exception& error) {
       now.state = LoadState::Failed;
       now.error = display_text(error.what());
     }
-    publish(store, now);
+    publish(now);
   }
 
-  void publish(Store& store, Latest now) {
-    now.snapshot = store.snapshot();
+  void publish(const Latest& now) {
+    shared_.publish();
     const std::scoped_lock lock(mutex_);
-    std::swap(latest_, now);  // The old snapshot is freed outside the lock.
+    latest_ = now;
   }
 
+  Shared& shared_;
+  SharedSink::Inlet sink_;
   mutable std::mutex mutex_;
   Latest latest_;
   CommandQueue commands_;
   std::jthread thread_;  // Last, so that it ends before the rest goes.
 };
 
-Loader::Loader(QStringList sources, Follow follow) : sources_(std::move(sources)) {
+Loader::Loader(QStringList sources, Follow follow)
+    : sources_(std::move(sources)), shared_(std::make_unique<Shared>()) {
+  snapshot_ = shared_->latest();
   for (const QString& source : std::as_const(sources_)) {
-    readers_.push_back(std::make_unique<Reader>(source, follow));
+    readers_.push_back(std::make_unique<Reader>(*shared_, readers_.size(), source, follow));
   }
   connect(&timer_, &QTimer::timeout, this, &Loader::collect);
   timer_.start(kFrameInterval);
@@ -122,13 +131,15 @@ void Loader::cancel() {
 }
 
 void Loader::send(StreamId process, const Command& command) {
-  for (const auto& reader : readers_) {
-    const Reader::Latest latest = reader->latest();
-    if (LoadStatus{latest.state}.reading() && latest.snapshot->find(process)) {
-      reader->commands().push(process, command);
-      return;
-    }
-  }
+  const auto source = shared_->sink.source_of(process);
+  if (source && LoadStatus{readers_[*source]->latest().state}.reading())
+    readers_[*source]->commands().push(process, command);
+}
+
+void Loader::want_detail_of(std::span<const StreamId> processes) {
+  std::vector<StreamId> all;
+  for (const auto& process : snapshot_->processes) all.push_back(process->stream);
+  if (!processes.empty()) shared_->detail_choice.choose(processes, all);
 }
 
 QString Loader::location(qsizetype source) const {
@@ -137,25 +148,22 @@ QString Loader::location(qsizetype source) const {
 }
 
 qsizetype Loader::source_of(StreamId stream) const {
-  const auto part = std::ranges::find_if(parts_, [&](const SnapshotPtr& it) { return it->find(stream); });
-  return part == parts_.end() ? 0 : part - parts_.begin();
+  return static_cast<qsizetype>(shared_->sink.source_of(stream).value_or(0));
 }
 
 void Loader::collect() {
   LoadStatus status{.state = LoadState::Finished};
-  std::vector<SnapshotPtr> parts;
   for (const auto& reader : readers_) {
     const Reader::Latest latest = reader->latest();
-    parts.push_back(latest.snapshot);
     status.state = std::min(status.state, latest.state);
     status.bytes_done += latest.progress.bytes_done;
     status.bytes_total += latest.progress.bytes_total;
     if (!latest.error.isEmpty()) status.errors << latest.error;
   }
   if (!status.reading()) timer_.stop();
-  if (parts == parts_ && status == status_) return;
-  if (parts != parts_) snapshot_ = merged(parts);
-  parts_ = std::move(parts);
+  SnapshotPtr snapshot = shared_->latest();  // After the states, so that a finished source is all in it.
+  if (snapshot == snapshot_ && status == status_) return;
+  snapshot_ = std::move(snapshot);
   status_ = std::move(status);
   Q_EMIT changed();
 }

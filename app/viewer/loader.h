@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "model/format/commands.h"
@@ -37,8 +38,9 @@ class Loader : public QObject {
   Loader(QStringList sources, Follow follow);
   ~Loader() override;
 
-  void cancel();                                        // What was read stays.
-  void send(StreamId process, const Command& command);  // To the live source that has the process.
+  void cancel();                                             // What was read stays.
+  void send(StreamId process, const Command& command);       // To the live source that has the process.
+  void want_detail_of(std::span<const StreamId> processes);  // Other live ones send only their summaries.
 
   const QStringList& sources() const { return sources_; }
   const SnapshotPtr& snapshot() const { return snapshot_; }  // Of all sources together; never null.
@@ -53,12 +55,13 @@ class Loader : public QObject {
 
  private:
   class Reader;
+  struct Shared;
 
   void collect();
 
   QStringList sources_;
+  std::unique_ptr<Shared> shared_;
   std::vector<std::unique_ptr<Reader>> readers_;
-  std::vector<SnapshotPtr> parts_;
   SnapshotPtr snapshot_ = std::make_shared<Snapshot>();
   LoadStatus status_;
   QTimer timer_;

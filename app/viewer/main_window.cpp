@@ -68,6 +68,9 @@ MainWindow::MainWindow(QSettings* settings) : preferences_(settings) {
   connect(&session_, &Session::command_sent, this, [this](StreamId process, const Command& command) {
     if (run_) run_->send(process, command);
   });
+  connect(&session_, &Session::processes_in_view_changed, this, [this] {
+    if (run_) run_->want_detail_of(session_.processes_in_view());
+  });
   connect(load_progress_, &ProgressItem::cancelled, this, &MainWindow::cancel_loading);
   connect(save_progress_, &ProgressItem::cancelled, &saver_, &Saver::cancel);
   connect(&saver_, &Saver::progressed, save_progress_, &ProgressItem::show_progress);

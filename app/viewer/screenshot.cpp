@@ -130,6 +130,7 @@ void take_screenshot(const ScreenshotRequest& request) {
   if (QWidget* focused = shown.focusWidget())
     focused->clearFocus();  // Its frame would look like a selection.
   if (request.step) select_step(window.session(), *request.step);
+  if (!request.select.isEmpty()) render_settled(shown, request.size);  // The step may have to be paged in.
   if (!request.select.isEmpty()) select_named(window.session(), request.select, title == "tensor");
   if (!page.isEmpty()) {
     render_settled(shown, request.size);  // Which pages there are may depend on what the view shows.

@@ -7,7 +7,8 @@ add_library(stepscope_publish STATIC
   publisher.cpp
   run_directory.cpp
   run_paths.cpp
+  segment_indexer.cpp
   segment_writer.cpp
   tensor_log.cpp
   viewer_server.cpp)
-target_link_libraries(stepscope_publish PUBLIC stepscope_format stepscope_retention PRIVATE stepscope_wire Threads::Threads)
+target_link_libraries(stepscope_publish PUBLIC stepscope_index stepscope_retention PRIVATE stepscope_wire Threads::Threads)

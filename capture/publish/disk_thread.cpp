@@ -83,6 +83,8 @@ class DiskThread::Work {
     return false;
   }
 
+  SegmentIndexer& indexer() { return log_->indexer(); }
+
   FramePtr evicted() {
     const std::scoped_lock lock(mutex_);
     return evicted_;
@@ -162,6 +164,8 @@ DiskThread::DiskThread(const PublisherOptions& options, StreamId stream, std::sh
                        std::function<void()> on_read)
     : work_(std::make_shared<Work>(options, stream, std::move(warnings), std::move(on_read))),
       thread_(start_guest_thread("stepscope-disk", [work = work_] { work->run(); })) {}
+
+SegmentIndexer& DiskThread::indexer() { return work_->indexer(); }
 
 void DiskThread::write(FramePtr frame) { work_->push(std::move(frame)); }
 

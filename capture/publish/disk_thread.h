@@ -28,6 +28,7 @@ class DiskThread {
   DiskThread(const DiskThread&) = delete;
   DiskThread& operator=(const DiskThread&) = delete;
 
+  SegmentIndexer& indexer();  // Until close().
   void write(FramePtr frame);
   void write(TensorFrame frame);
   bool wait_for_tensor_room();  // False if the disk has hung.

@@ -7,6 +7,7 @@
 #include "model/format/error.h"
 #include "model/format/retention_codec.h"
 #include "model/format/stream_files.h"
+#include "model/index/segment_index.h"
 
 namespace stepscope {
 namespace {
@@ -27,10 +28,12 @@ FrameLog::FrameLog(const PublisherOptions& options, StreamId stream)
     : folder_(options.capture_path),
       stream_(stream),
       most_segment_bytes_(options.segment_bytes),
+      indexer_(stream, options.page_bytes),
       summaries_(folder_, stream, FrameKind::Summary, options.segment_bytes),
       details_(folder_, stream, FrameKind::Detail, options.segment_bytes),
       tensors_(folder_, stream, options.tensor_budget_bytes, options.recent_bytes),
       keeper_(folder_, stream, options.max_bytes) {
+  details_.index_with(indexer_);
   summaries_.write_definitions(definitions_);
 }
 
@@ -109,6 +112,18 @@ FramePtr FrameLog::find_detail(std::uint64_t sequence, Bookmark& bookmark) const
     frame = find_in_segment(*segment, sequence, bookmark);
   if (!frame || frame->header.sequence != sequence) read_evicted();
   return frame;
+}
+
+FramePtr FrameLog::find_index(std::uint64_t sequence, std::uint64_t& end) const {
+  const std::vector<std::uint64_t>& segments = details_.segments();
+  const auto next = std::ranges::upper_bound(segments, sequence);
+  if (next == segments.begin() || next == segments.end() || next[-1] != sequence || *next > end)
+    return nullptr;
+  auto index = read_segment_index(details_.path_of(sequence));
+  if (!index || index->frame.header.sequence != sequence || index->pages.back().facts.end_sequence > *next)
+    return nullptr;
+  end = index->pages.back().facts.end_sequence;
+  return shared(std::move(index->frame));
 }
 
 FramePtr FrameLog::find_in_segment(std::uint64_t segment, std::uint64_t sequence, Bookmark& bookmark) const {

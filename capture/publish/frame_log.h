@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "capture/publish/publisher.h"
+#include "capture/publish/segment_indexer.h"
 #include "capture/publish/segment_writer.h"
 #include "capture/publish/tensor_log.h"
 #include "capture/retention/folder_keeper.h"
@@ -27,6 +28,11 @@ class FrameLog {
 
   // Throws Error if the folder cannot be written.
   FrameLog(const PublisherOptions& options, StreamId stream);
+  ~FrameLog() { details_.close(); }
+  FrameLog(const FrameLog&) = delete;
+  FrameLog& operator=(const FrameLog&) = delete;
+
+  SegmentIndexer& indexer() { return indexer_; }
 
   // Throws Error if the frame did not reach the disk.
   void append(const FramePtr& frame);
@@ -37,6 +43,9 @@ class FrameLog {
   // summaries there may be a History frame.
   FramePtr find_summary(std::uint64_t sequence, Bookmark& bookmark) const;
   FramePtr find_detail(std::uint64_t sequence, Bookmark& bookmark) const;
+  // The index of the sealed segment that begins with this frame, if its frames are all before `end`,
+  // which then becomes their end. Otherwise null.
+  FramePtr find_index(std::uint64_t sequence, std::uint64_t& end) const;
   // The latest Evicted frame, or null. It explains every gap that find_detail() has met.
   const FramePtr& evicted() const { return evicted_; }
 
@@ -55,6 +64,7 @@ class FrameLog {
   StreamId stream_;
   std::uint64_t most_segment_bytes_;
   DefinitionLog definitions_;
+  SegmentIndexer indexer_;
   SegmentWriter summaries_;
   SegmentWriter details_;
   TensorLog tensors_;

@@ -83,11 +83,18 @@ void LiveLog::begin_read(FrameKind kind, std::uint64_t begin, std::uint64_t end,
   reader.frames_.clear();
   reader.begin_ = begin;
   reader.end_ = end;
-  reader.read_ = disk_.read([kind, begin, end, bookmark = reader.bookmark_](const FrameLog& log) {
+  reader.read_ = disk_.read([kind, begin, end, takes_indexes = reader.takes_indexes,
+                             bookmark = reader.bookmark_](const FrameLog& log) {
     std::vector<FramePtr> frames;
     std::size_t bytes = 0;
-    for (std::uint64_t next = begin; bytes < kReadAheadBytes; next = sequence_of(frames.back()) + 1) {
+    for (std::uint64_t next = begin; bytes < kReadAheadBytes || frames.size() < 2;) {
       FramePtr frame = next < end ? first_from(log, kind, next, *bookmark) : nullptr;
+      if (frame) next = sequence_of(frame) + 1;
+      std::uint64_t index_end = end;
+      if (FramePtr index = takes_indexes && frame ? log.find_index(sequence_of(frame), index_end) : nullptr) {
+        frame = std::move(index);
+        next = index_end;
+      }
       if (frame && sequence_of(frame) >= end && !is_history(frame)) frame = nullptr;
       if (!frames.emplace_back(std::move(frame))) break;
       bytes += frames.back()->bytes.size();
@@ -104,7 +111,13 @@ bool LiveLog::finish_read(Reader& reader) {
     if (!frame) return true;
     reader.frames_.push_back(std::move(frame));
   }
-  if (!reader.frames_.empty()) reader.end_ = sequence_of(reader.frames_.back()) + 1;
+  if (reader.frames_.empty()) return true;
+  reader.end_ = sequence_of(reader.frames_.back()) + 1;
+  // How far an index reaches shows only in the frame after it, so the next read begins with it again.
+  if (reader.frames_.back()->header.kind == FrameKind::Index) {
+    reader.frames_.pop_back();
+    --reader.end_;
+  }
   return true;
 }
 

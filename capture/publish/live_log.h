@@ -25,6 +25,7 @@ class LiveLog {
 
     // For old frames of a kind that the capture removes, so that what was removed is not served.
     bool reads_only_disk = false;
+    bool takes_indexes = false;  // In place of the Detail frames that they list.
 
    private:
     friend class LiveLog;

@@ -79,8 +79,14 @@ class Publisher::Impl {
   }
 
   bool publish(const Detail& detail) {
-    return disk_.queued_bytes() < options_.queue_bytes &&
-           warnings_->attempt(Failure::Encoding, [&] { enqueue(encoder_.encode(detail)); });
+    return disk_.queued_bytes() < options_.queue_bytes && warnings_->attempt(
+                                                              Failure::Encoding,
+                                                              [&] {
+                                                                std::vector<Frame> frames =
+                                                                    encoder_.encode(detail);
+                                                                disk_.indexer().describe(detail, frames);
+                                                                enqueue(std::move(frames));
+                                                              });
   }
 
   void publish(const TensorBatch& batch, CopyReason reason, bool replaces) {

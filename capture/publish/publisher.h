@@ -33,6 +33,7 @@ struct PublisherOptions {
   std::chrono::milliseconds viewer_expiry{10'000};    // A viewer silent for this long must subscribe again.
   std::uint64_t (*tensor_budget_bytes)(CopyReason) = capture_budget_bytes;
   std::chrono::milliseconds disk_patience{5'000};  // A disk that finishes nothing in this long has hung.
+  std::size_t page_bytes = std::size_t{8} << 20;   // What a page of the index takes in a viewer's memory.
 };
 
 class Publisher {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "capture/publish/segment_indexer.h"
 #include "model/format/error.h"
 #include "model/format/frame_file.h"
 
@@ -26,13 +27,28 @@ void SegmentWriter::write_definitions(const DefinitionLog& definitions) {
 
 SegmentPlace SegmentWriter::append(const Frame& frame, const DefinitionLog& definitions) {
   next_sequence_ = frame.header.sequence;
+  std::optional<IndexedPage> described = indexer_ != nullptr ? indexer_->take(frame) : std::nullopt;
   if (is_full()) close();
   write_definitions(definitions);
   const SegmentPlace place{segments_.back(), file_bytes_};
   write(frame);
+  if (indexer_ != nullptr) indexer_->add(std::move(described), {place.offset_bytes, file_bytes_});
   if (!opening_bytes_) opening_bytes_ = place.offset_bytes;
   ++next_sequence_;
   return place;
+}
+
+void SegmentWriter::close() {
+  try {
+    for (const Frame& frame :
+         indexer_ != nullptr && file_ ? indexer_->seal(file_bytes_) : std::vector<Frame>()) {
+      write(frame);
+      repeated_bytes_ += frame.bytes.size();
+    }
+    file_ = {};
+  } catch (const std::exception&) {
+    file_ = {};  // Without its index a segment is only slower to open.
+  }
 }
 
 // Never before the rest outweighs the definitions that open it, or repeating those could swamp the capture.
@@ -64,6 +80,7 @@ void SegmentWriter::open_segment() {
   if (segments_.empty() || segments_.back() != next_sequence_) segments_.push_back(next_sequence_);
   definitions_written_ = file_bytes_ = 0;
   opening_bytes_.reset();
+  if (indexer_ != nullptr) indexer_->begin_segment();
 }
 
 void SegmentWriter::write(const Frame& frame) {

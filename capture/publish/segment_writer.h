@@ -14,6 +14,8 @@
 
 namespace stepscope {
 
+class SegmentIndexer;
+
 struct SegmentPlace {
   std::uint64_t segment = 0;  // Its first sequence number.
   std::uint64_t offset_bytes = 0;
@@ -26,13 +28,14 @@ class SegmentWriter {
 
   void write_definitions(const DefinitionLog& definitions);
   SegmentPlace append(const Frame& frame, const DefinitionLog& definitions);
-  void close() { file_ = {}; }  // The next frame begins a segment.
+  void close();  // The next frame begins a segment.
+  void index_with(SegmentIndexer& indexer) { indexer_ = &indexer; }
   void remove(std::uint64_t first_sequence);
   void forget_removed();  // The segments that others have removed.
 
   void set_segment_bytes(std::size_t bytes) { segment_bytes_ = bytes; }
   bool is_full() const;
-  // Of the definitions written since the last call.
+  // Of the definitions and indexes written since the last call.
   std::size_t take_repeated_bytes() { return std::exchange(repeated_bytes_, 0); }
 
   // The first sequence number of each segment, rising: the only index that is kept.
@@ -51,6 +54,7 @@ class SegmentWriter {
   std::vector<std::uint64_t> segments_;
   std::uint64_t next_sequence_ = 0;
   std::size_t repeated_bytes_ = 0;
+  SegmentIndexer* indexer_ = nullptr;
 
   // Of the open segment.
   FileDescriptor file_;

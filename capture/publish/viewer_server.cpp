@@ -26,6 +26,7 @@ Subscription::Subscription(const LiveLog& log, Subscribe request)
       older_tensors_(log.count(FrameKind::Tensor)) {
   sent_summaries_.insert(0, sent_.next_summary);
   old_tensor_reader_.reads_only_disk = true;
+  old_detail_reader_.takes_indexes = request.takes_indexes;
 }
 
 FramePtr Subscription::next_frame() {

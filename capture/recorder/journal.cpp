@@ -88,6 +88,7 @@ void Journal::end_step(ThreadWriter& writer, const StepEnd& end) {
   detail_began_late_ = in_hindsight && planned_detail_ && !step.detailed;
   if (pauses_.is_pause_due(step_number_)) return pause_at(writer, last_mark_ns_);
   set_detail(writer, planned_detail_, last_mark_ns_);
+  if (planned_detail_ && log_.drained_spans >= list_again_at_spans_) list_live_allocations(writer);
 }
 
 void Journal::request_detail(DetailReason reason, Observation why) {
@@ -176,12 +177,22 @@ void Journal::set_detail(ThreadWriter& writer, std::optional<DetailReason> reaso
   if (log_.detailed.exchange(on) == on) return;
   torch_.observe_operators(on);
   log_.gpu.set_detail(on);
-  if (!on) return;
+  if (on) list_live_allocations(writer);
+}
+
+// A reader may begin amid a long stretch of detail, after paging or because the start was evicted. So the
+// list is repeated, the more seldom the longer it is.
+void Journal::list_live_allocations(ThreadWriter& writer) {
+  constexpr std::uint64_t kLeastSpansApart = 20'000;
+  constexpr std::uint64_t kSpansForEachListed = 16;
+  std::uint64_t listed = 0;
   writer.write_allocation({}, AllocationKind::LiveAtDetailStart);
   for (const Allocation& allocation : log_.allocations.live()) {
     writer.write_allocation(allocation, AllocationKind::LiveAtDetailStart);
+    ++listed;
   }
   log_.gpu.allocations.list_live(writer);
+  list_again_at_spans_ = log_.drained_spans + std::max(kLeastSpansApart, kSpansForEachListed * listed);
 }
 
 void Journal::tick(ThreadWriter& writer) {

@@ -59,6 +59,7 @@ class Journal {
  private:
   std::optional<StepEnd> write(const Mark& mark);
   bool mark_in_pause(ThreadWriter& writer, const Mark& mark);
+  void list_live_allocations(ThreadWriter& writer);
   void end_step(ThreadWriter& writer, const StepEnd& end);
   void pause_at(ThreadWriter& writer, std::int64_t time_ns);
   void resume_at(ThreadWriter& writer, std::int64_t time_ns);
@@ -78,6 +79,7 @@ class Journal {
   SeriesTable series_;
   FinishedStep open_step_;  // What is known of it so far.
   std::int64_t step_number_ = 0;
+  std::uint64_t list_again_at_spans_ = 0;
   std::int64_t step_begin_ns_ = 0;
   std::int64_t last_mark_ns_ = 0;
   std::int64_t last_written_ns_ = 0;

@@ -1,12 +1,14 @@
 #include "model/analysis/inventory.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 #include <ranges>
 #include <set>
 #include <utility>
 
 #include "model/format/digest.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -123,16 +125,39 @@ std::uint64_t detailed_step_count(const History& history) {
   return count;
 }
 
-CoveredSteps covered_steps(const Process& process) {
-  const std::vector<Coverage> coverage =
-      process.missing_detail ? process.coverage(kAllTime) : std::vector<Coverage>();
+CoveredSteps covered_steps(const Process& process, Holder holder) {
+  const bool lacks_some = process.missing_detail || !holds_all_detail(process);
+  std::vector<Coverage> coverage = lacks_some ? process.coverage(kAllTime) : std::vector<Coverage>();
+  for (Coverage& part : coverage) {
+    if (holder == Holder::Capture && part.availability == Availability::PagedOut)
+      part.availability = Availability::Ready;
+  }
   CoveredSteps covered;
   for (const Step& step : process.history.steps.exact()) {
-    const StepDetail detail = process.missing_detail ? detail_held(coverage, step.time) : step.detail;
+    const StepDetail detail = lacks_some ? detail_held(coverage, step.time) : step.detail;
     if (detail != StepDetail::Light)
       append_step(detail == StepDetail::Full ? covered.wholly : covered.partly, step.number);
   }
   return covered;
+}
+
+bool was_evicted(const Process& process, TimeRange time) {
+  if (!process.evicted) return false;
+  std::set<Availability> found;
+  for (const Coverage& part : process.coverage(time)) found.insert(part.availability);
+  found.erase(Availability::NotRecorded);
+  return found == std::set{Availability::Evicted};
+}
+
+std::optional<std::int64_t> nearest_step_in_capture(const Process& process, std::int64_t step) {
+  if (!process.evicted) return process.history.nearest_detailed_step(step);
+  std::optional<std::int64_t> nearest;
+  const CoveredSteps covered = covered_steps(process, Holder::Capture);
+  for (const auto& [first, last] : covered.wholly) {
+    const std::int64_t candidate = std::clamp(step, first, last);
+    if (!nearest || std::abs(candidate - step) < std::abs(*nearest - step)) nearest = candidate;
+  }
+  return nearest;
 }
 
 std::array<std::int64_t, kStepPartNames.size()> step_parts_ns(const Step& step) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,12 +44,19 @@ void append_step(StepRanges& ranges, std::int64_t step);
 StepRanges compacted_steps(const History& history);
 std::uint64_t detailed_step_count(const History& history);  // Compacted ones too.
 
-// The steps that the totals cover. Where a capture lacks detail frames, it claims only what it can vouch for.
+// The steps whose operators are held. Where a capture lacks detail frames, it claims only what it can vouch
+// for.
 struct CoveredSteps {
   StepRanges wholly;
   StepRanges partly;
 };
-CoveredSteps covered_steps(const Process& process);
+// They differ for a paged process, whose totals are the capture's.
+enum class Holder : bool { Memory, Capture };
+CoveredSteps covered_steps(const Process& process, Holder holder = Holder::Memory);
+
+bool was_evicted(const Process& process, TimeRange time);  // All the detail that it had.
+// As History::nearest_detailed_step(), among the steps whose operators were not evicted.
+std::optional<std::int64_t> nearest_step_in_capture(const Process& process, std::int64_t step);
 
 inline constexpr std::array<std::string_view, kPhaseCount + 1> kStepPartNames{"data", "forward", "backward",
                                                                               "optimizer", "other"};

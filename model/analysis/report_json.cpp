@@ -15,6 +15,7 @@
 #include "model/analysis/report.h"
 #include "model/analysis/report_open.h"
 #include "model/analysis/span_queries.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -60,7 +61,7 @@ class ProcessReport {
 
   Json json() const {
     const ProcessInfo& info = process_.info;
-    const CoveredSteps covered = covered_steps(process_);
+    const CoveredSteps covered = covered_steps(process_, Holder::Capture);
     Json report{{"rank", or_null(info.rank)},
                 {"pid", info.pid},
                 {"host", info.host},
@@ -78,6 +79,8 @@ class ProcessReport {
     add_recording_json(process_, report);
     report["interrupted"] = process_.interrupted;
     report["open"] = open_json(process_);
+    report["analysed_steps"] =
+        is_paged_out(process_, kAllTime) ? Json(covered_steps(process_).wholly) : Json();
     report["threads"] = threads();
     report["ops"] = totals(process_.totals.operators);
     report["ranges"] = totals(process_.totals.ranges);
@@ -303,8 +306,12 @@ std::string report_json(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   }
   for (const auto& process : snapshot.processes)
     add_distributed_json(snapshot, *process,
-                         report["processes"].emplace_back(ProcessReport(*process).json()));
+                         report["processes"].emplace_back(ProcessReport(*with_sample(*process)).json()));
   report["jobs"] = jobs_json(snapshot);
+  if (const auto loss = paging_loss(snapshot)) {
+    report["complete"] = false;
+    report["repairs"].push_back({{"kind", loss->kind}, {"count", loss->count}});
+  }
   return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 

@@ -23,6 +23,7 @@
 #include "model/analysis/units.h"
 #include "model/format/detail_reason.h"
 #include "model/store/digests.h"
+#include "model/store/paging.h"
 #include "model/store/recording_state.h"
 
 namespace stepscope {
@@ -206,14 +207,18 @@ class ProcessText {
 
   std::string coverage() const {
     if (process_.totals.spans == 0) return fact("Detail", "no operators were recorded");
-    const auto [full, partial] = covered_steps(process_);
+    const auto [full, partial] = covered_steps(process_, Holder::Capture);
     std::string text = counted(process_.totals.spans, "span") + "; the times below cover ";
     if (!full.empty()) text += steps_text(full) + ", ";
     if (!partial.empty()) text += "part of " + steps_text(partial) + ", ";
     if (compacted_.detailed_steps > 0)
       text += "what is left of " + counted(compacted_.detailed_steps, "compacted step") + ", ";
     if (!full.empty() || !partial.empty()) text += "and ";
-    return fact("Detail", text + "what was recorded outside steps");
+    text = fact("Detail", text + "what was recorded outside steps");
+    if (!is_paged_out(process_, kAllTime)) return text;
+    const StepRanges analysed = covered_steps(process_).wholly;
+    return text + fact("Analysed", "memory by category and GPU work come from " +
+                                       (analysed.empty() ? "a part of the capture" : steps_text(analysed)));
   }
 
   std::string pauses() const {
@@ -420,8 +425,10 @@ std::string report_text(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   }
   if (snapshot.processes.empty()) return text + "It holds no operators, steps or logged values.\n";
   text += findings_text(snapshot, diagnosis) + jobs_text(snapshot);
-  for (const auto& process : snapshot.processes)
-    text += '\n' + ProcessText(*process).text(snapshot) + gpu_text(*process);
+  for (const auto& process : snapshot.processes) {
+    const auto sample = with_sample(*process);
+    text += '\n' + ProcessText(*sample).text(snapshot) + gpu_text(*sample);
+  }
   return text;
 }
 

@@ -7,15 +7,18 @@
 
 #include "model/analysis/lane_merge.h"
 #include "model/analysis/shape_texts.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
 
+using Lanes = std::map<LaneKey, Lane>;
+
 // Lane by lane, so not in time order.
 template <typename Visit>
-void for_each_span(const Process& process, std::optional<Track> track, TimeRange range,
+void for_each_span(const Lanes& lanes, std::optional<Track> track, TimeRange range,
                    const std::stop_token& stop, Visit visit) {
-  for (const auto& [key, lane] : process.lanes) {
+  for (const auto& [key, lane] : lanes) {
     if (track && key.track != *track) continue;
     lane.for_each(range, [&](const SpanView& view) {
       if (stop.stop_requested()) return false;
@@ -23,6 +26,16 @@ void for_each_span(const Process& process, std::optional<Track> track, TimeRange
       return true;
     });
   }
+}
+
+// Reads the pages that are not in memory too, so a view lasts only for its visit.
+template <typename Visit>
+void stream_spans(const Process& process, std::optional<Track> track, TimeRange range,
+                  const std::stop_token& stop, Visit visit) {
+  if (!is_paged_out(process, range)) return for_each_span(process.lanes, track, range, stop, visit);
+  for_each_page(
+      process, [&](TimeRange page) { return page.touches(range); }, /*reversed=*/false, stop,
+      [&](const Lanes& lanes) { for_each_span(lanes, track, range, stop, visit); });
 }
 
 auto time_order(const SpanView& view) {
@@ -33,7 +46,7 @@ auto time_order(const SpanView& view) {
 template <typename Predicate>
 std::vector<SpanView> backward_nodes_where(const Process& process, TimeRange range, Predicate wanted) {
   std::vector<SpanView> nodes;
-  for_each_span(process, Track::Operators, range, {}, [&](const SpanView& view) {
+  for_each_span(process.lanes, Track::Operators, range, {}, [&](const SpanView& view) {
     if (view.span.kind == SpanKind::BackwardNode && wanted(view.span)) nodes.push_back(view);
   });
   std::ranges::sort(nodes, {}, time_order);
@@ -59,19 +72,20 @@ bool contains_ignoring_case(std::string_view text, std::string_view part) {
 
 std::optional<SpanView> first_match(const Process& process, const SpanMatcher& matcher, TimeRange range,
                                     SearchDirection direction, const std::stop_token& stop) {
+  const bool forward = direction == SearchDirection::Forward;
   std::optional<SpanView> best;
   const auto consider = [&](const SpanView& view) {
     if (!matcher.matches(view.span.kind, view.span.name, view.span.module)) return !stop.stop_requested();
-    best = view;
+    best = process.pages ? SpanView{view.span} : view;
+    (forward ? range.end_ns : range.begin_ns) = view.span.begin_ns + (forward ? 0 : 1);
     return false;
   };
-  for (const auto& [key, lane] : process.lanes) {
-    if (direction == SearchDirection::Forward) {
-      lane.for_each({range.begin_ns, best ? best->span.begin_ns : range.end_ns}, consider);
-    } else {
-      lane.for_each_reversed({best ? best->span.begin_ns + 1 : range.begin_ns, range.end_ns}, consider);
-    }
-  }
+  for_each_page(
+      process, [&](TimeRange page) { return page.touches(range); }, !forward, stop,
+      [&](const Lanes& lanes) {
+        for (const auto& [key, lane] : lanes)
+          forward ? lane.for_each(range, consider) : lane.for_each_reversed(range, consider);
+      });
   return best;
 }
 
@@ -79,7 +93,7 @@ std::optional<SpanView> first_match(const Process& process, const SpanMatcher& m
 
 Totals totals_in(const Process& process, TimeRange range, std::stop_token stop) {
   Totals totals;
-  for_each_span(process, std::nullopt, range, stop, [&](const SpanView& view) { totals.add(view.span); });
+  stream_spans(process, std::nullopt, range, stop, [&](const SpanView& view) { totals.add(view.span); });
   return totals;
 }
 
@@ -92,7 +106,7 @@ std::vector<ShapeTotal> totals_by_shape(const Process& process, TimeRange range,
   const std::set<ModuleId> inside = modules_within(process.catalog, within);
   ShapeTexts texts(process.catalog);
   std::map<std::tuple<StringId, bool, const std::string*>, Group> groups;
-  for_each_span(process, Track::Operators, range, stop, [&](const SpanView& view) {
+  stream_spans(process, Track::Operators, range, stop, [&](const SpanView& view) {
     const Span& span = view.span;
     if (within != ModuleId::None && !inside.contains(span.module)) return;
     Group& group = groups[{span.name, span.kind == SpanKind::Range, texts.intern(view.inputs)}];
@@ -114,18 +128,24 @@ std::vector<ShapeTotal> totals_by_shape(const Process& process, TimeRange range,
 
 void for_each_in_time_order(const Snapshot& snapshot,
                             const std::function<void(const Process&, const SpanView&)>& visit) {
-  LaneMerge merge;
-  std::vector<const Process*> owners;
-  for (const auto& process : snapshot.processes) {
-    for (const auto& [key, lane] : process->lanes) {
-      merge.add(lane);
-      owners.push_back(process.get());
+  std::vector<const Process*> processes;
+  for (const auto& process : snapshot.processes) processes.push_back(process.get());
+  for (const TimeRange window : paging_windows(processes)) {
+    LaneMerge merge;
+    std::vector<std::shared_ptr<const Process>> owners;
+    for (const Process* process : processes) {
+      const auto in_window = with_window(*process, window);
+      for (const auto& [key, lane] : in_window->lanes) {
+        merge.add(lane, window.begin_ns);
+        owners.push_back(in_window);
+      }
     }
+    merge.run([&](std::size_t lane, const SpanView& view) {
+      if (view.span.begin_ns >= window.end_ns) return false;
+      visit(*owners[lane], view);
+      return true;
+    });
   }
-  merge.run([&](std::size_t lane, const SpanView& view) {
-    visit(*owners[lane], view);
-    return true;
-  });
 }
 
 std::string tensor_list_text(const Catalog& catalog, std::span<const TensorUse> tensors) {
@@ -189,6 +209,10 @@ SpanMatcher::SpanMatcher(const Catalog& catalog, std::string_view text) : names_
   }
 }
 
+bool SpanMatcher::matches_nothing() const {
+  return modules_.empty() && std::ranges::count(names_, true) == 0;
+}
+
 bool SpanMatcher::matches(SpanKind kind, StringId name, ModuleId module) const {
   if (track_of(kind) == Track::Modules) return std::ranges::binary_search(modules_, module);
   return raw(name) < names_.size() && names_[raw(name)];
@@ -196,6 +220,7 @@ bool SpanMatcher::matches(SpanKind kind, StringId name, ModuleId module) const {
 
 std::optional<SpanView> find_next(const Process& process, const SpanMatcher& matcher, std::int64_t from_ns,
                                   SearchDirection direction, std::stop_token stop) {
+  if (matcher.matches_nothing()) return std::nullopt;
   const bool forward = direction == SearchDirection::Forward;
   const std::int64_t split_ns = std::clamp(from_ns, kAllTime.begin_ns, kAllTime.end_ns) + (forward ? 1 : 0);
   const TimeRange earlier{kAllTime.begin_ns, split_ns};

@@ -1,5 +1,6 @@
 // Questions about the spans of one process. Those with a stop token may read every span: keep them off the
-// GUI thread. A stopped one returns early with a partial answer.
+// GUI thread. A stopped one returns early with a partial answer. Of a paged process, those that return
+// views of spans see only the pages in memory, but for find_next(); the others read the pages that they need.
 #pragma once
 
 #include <functional>
@@ -52,6 +53,7 @@ class SpanMatcher {
  public:
   SpanMatcher(const Catalog& catalog, std::string_view text);
   bool matches(SpanKind kind, StringId name, ModuleId module) const;
+  bool matches_nothing() const;
 
  private:
   std::vector<bool> names_;
@@ -60,7 +62,8 @@ class SpanMatcher {
 
 enum class SearchDirection : bool { Forward, Backward };
 
-// The next match after or before `from_ns`, wrapping around.
+// The next match after or before `from_ns`, wrapping around. Of a paged process, without its tensors and
+// launch.
 std::optional<SpanView> find_next(const Process& process, const SpanMatcher& matcher, std::int64_t from_ns,
                                   SearchDirection direction, std::stop_token stop = {});
 

@@ -30,13 +30,15 @@ SequenceSet read_ranges(FlatReader& in, const flatbuffers::Vector<std::uint64_t>
 auto write_subscribe(FlatBuilder& out, const Subscribe& subscribe) {
   const Cursor& cursor = subscribe.cursor;
   return flat::CreateSubscribe(out, subscribe.follow, cursor.next_definitions, cursor.next_summary,
-                               write_ranges(out, cursor.details), write_ranges(out, cursor.tensors));
+                               write_ranges(out, cursor.details), write_ranges(out, cursor.tensors),
+                               subscribe.takes_indexes);
 }
 
 Subscribe read_subscribe(FlatReader& in, const flat::Subscribe& stored) {
   return {stored.follow(),
           {stored.next_definitions(), stored.next_summary(), read_ranges(in, stored.detail_ranges()),
-           read_ranges(in, stored.tensor_ranges())}};
+           read_ranges(in, stored.tensor_ranges())},
+          stored.takes_indexes()};
 }
 
 auto write_errand(FlatBuilder& out, const FetchTensor& fetch) {

@@ -12,6 +12,8 @@
 #include "model/format/frame_file.h"
 #include "model/format/pack_repair.h"
 #include "model/format/stream_files.h"
+#include "model/sources/detail_origins.h"
+#include "model/sources/indexed_segments.h"
 #include "model/sources/joined_nodes.h"
 
 namespace stepscope {
@@ -113,11 +115,15 @@ bool scan_file(const std::string& path, Reading& reading, std::uint64_t give_up_
   reading.unreadable_files.erase(path);
   PackCheck pack;
   bool has_frame = false;
-  while (read_more()) {
+  DetailPlace place{file_origin(path)};
+  for (std::uint64_t block_begin = 0; read_more(); block_begin = file->bytes_read()) {
     while (const auto frame = file->next_buffered()) {
       has_frame = true;
       pack.observe(*frame, reading);
-      reading.adapter.add(*frame);
+      // It ends in this block.
+      place.extent = {block_begin - std::min<std::uint64_t>(block_begin, frame->bytes.size()),
+                      file->bytes_read()};
+      reading.adapter.add(*frame, place);
     }
     if (!has_frame && file->bytes_read() > give_up_after_bytes) break;
     if (reading.progress.state == SourceState::Loading && reading.progress.bytes_total > 0) {
@@ -203,6 +209,14 @@ void read_evictions(const std::string& folder, Reading& reading,
     scan_unless_removed(file.path, reading);
 }
 
+std::vector<std::string> unread_paths(const std::vector<Segment>& segments, const Reading& reading) {
+  std::vector<std::string> paths;
+  for (const Segment& segment : segments) {
+    if (!is_unchanged(segment, reading)) paths.push_back(segment.path);
+  }
+  return paths;
+}
+
 }  // namespace
 
 void read_capture_file(const std::string& path, Reading& reading) {
@@ -229,6 +243,7 @@ void read_capture_folder(const std::string& folder, Reading& reading,
         reading.progress.bytes_total += segment.bytes;
     }
   }
+  read_indexes(unread_paths(list_segments(folder, FrameKind::Detail, is_wanted), reading), reading);
   while (!read_summaries(folder, reading, is_wanted)) reading.check_in();
   // Listed only now: a running job may have begun another segment with detail that those summaries count.
   read_segments(list_segments(folder, FrameKind::Detail, is_wanted), reading);

@@ -44,13 +44,14 @@ bool FrameAdapter::Stream::is_due(const FrameHeader& header) const {
          (!is_ordered(header.kind) || header.sequence == taken_of(header.kind).end());
 }
 
-void FrameAdapter::add(const FrameView& frame) {
+void FrameAdapter::add(const FrameView& frame, const DetailPlace& place) {
   const FrameHeader& header = frame.header;
   if (header.is_newer_format()) {
     ++newer_format_frames_;
     return;
   }
-  if (!is_stream_kind(header.kind)) return;
+  // An index is about the file that it ends, so no copy may have it.
+  if (!is_stream_kind(header.kind) || header.kind == FrameKind::Index) return;
   if (header.sequence == std::numeric_limits<std::uint64_t>::max()) {
     ++undecodable_frames_;
     return;
@@ -61,13 +62,34 @@ void FrameAdapter::add(const FrameView& frame) {
   if (is_restatement(header)) pass_over(stream, header.kind, header.sequence);
   if (stream.is_known(header)) return;
   if (stream.is_due(header)) {
-    deliver(stream, frame);
+    deliver(stream, frame, place);
     if (is_ordered(header.kind)) deliver_held(stream, false);
     return;
   }
   stream.held.emplace(std::pair(header.kind, header.sequence), Frame::copy_of(frame));
+  if (header.kind == FrameKind::Detail) stream.held_places[header.sequence] = place;
   stream.held_bytes += frame.bytes.size();
   if (stream.held_bytes > kMaxHeldBytes) deliver_held(stream, true);
+}
+
+bool FrameAdapter::add_pages(StreamId stream, std::span<const IndexedPage> pages,
+                             const std::shared_ptr<const DetailOrigin>& origin) {
+  SequenceSet& taken = streams_[stream].taken[FrameKind::Detail];
+  bool has_all = true;
+  for (const IndexedPage& page : pages) {
+    const std::uint64_t first = page.facts.first_sequence;
+    const std::uint64_t end = page.facts.end_sequence;
+    if (taken.first_missing(first) >= end) continue;
+    const auto later = taken.ranges().upper_bound(first);
+    if (taken.contains(first) || (later != taken.ranges().end() && later->first < end)) {
+      has_all = false;
+      continue;
+    }
+    taken.insert(first, end);
+    sink_.add_page(stream, page, {origin, page.extent, first});
+    has_delivered_ = true;
+  }
+  return has_all;
 }
 
 void FrameAdapter::release(StreamId stream) {
@@ -122,7 +144,9 @@ void FrameAdapter::deliver_held(Stream& stream, bool even_if_early) {
   while (entry != stream.held.end()) {
     const FrameHeader& header = entry->second.header;
     if (even_if_early || stream.is_due(header)) {
-      deliver(stream, entry->second.view());
+      auto place = header.kind == FrameKind::Detail ? stream.held_places.extract(header.sequence)
+                                                    : decltype(stream.held_places)::node_type();
+      deliver(stream, entry->second.view(), place ? place.mapped() : DetailPlace{});
       stream.held_bytes -= entry->second.bytes.size();
       entry = stream.held.erase(entry);
     } else {
@@ -132,12 +156,13 @@ void FrameAdapter::deliver_held(Stream& stream, bool even_if_early) {
   }
 }
 
-void FrameAdapter::deliver(Stream& stream, const FrameView& frame) {
+void FrameAdapter::deliver(Stream& stream, const FrameView& frame, DetailPlace place) {
+  place.sequence = frame.header.sequence;
   stream.taken[frame.header.kind].insert(frame.header.sequence);
   stream.expected_definitions = std::max(stream.expected_definitions, frame.header.definition_frames);
   const bool is_skipped = skips_tensors_ && frame.header.kind == FrameKind::Tensor;
   if (has_records(frame.header.kind) && !is_skipped) {
-    if (!decode(stream, frame)) {
+    if (!decode(stream, frame, place)) {
       ++undecodable_frames_;
       return;
     }
@@ -146,7 +171,7 @@ void FrameAdapter::deliver(Stream& stream, const FrameView& frame) {
   if (on_frame_) on_frame_(frame);
 }
 
-bool FrameAdapter::decode(Stream& stream, const FrameView& frame) {
+bool FrameAdapter::decode(Stream& stream, const FrameView& frame, const DetailPlace& place) {
   const auto payload = decompressor_.payload(frame);
   if (!payload) return false;
   const auto pass_on = [&](auto records) {
@@ -154,7 +179,11 @@ bool FrameAdapter::decode(Stream& stream, const FrameView& frame) {
     return records.has_value();
   };
   if (frame.header.kind == FrameKind::Definitions) return pass_on(decode_definitions(*payload));
-  if (frame.header.kind == FrameKind::Detail) return pass_on(decode_detail(*payload));
+  if (frame.header.kind == FrameKind::Detail) {
+    auto detail = decode_detail(*payload);
+    if (detail) sink_.add_placed(frame.header.stream, std::move(*detail), place);
+    return detail.has_value();
+  }
   if (frame.header.kind == FrameKind::Tensor) {
     auto batch = decode_tensors(*payload);
     if (!batch) return false;

@@ -4,12 +4,15 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
+#include <span>
 #include <utility>
 
 #include "model/format/frame.h"
 #include "model/format/messages.h"
 #include "model/format/record_sink.h"
 #include "model/format/sequence_set.h"
+#include "model/index/page.h"
 
 namespace stepscope {
 
@@ -19,7 +22,12 @@ class FrameAdapter {
       : sink_(sink), on_frame_(std::move(on_frame)), skips_tensors_(skips_tensors) {}
 
   // A frame that comes before its turn is held, within a limit, in case those before it turn up.
-  void add(const FrameView& frame);
+  // With an origin, the sink may let detail go and read it again.
+  void add(const FrameView& frame, const DetailPlace& place = {});
+  // In place of their frames. False if the frames of some must be read after all.
+  bool add_pages(StreamId stream, std::span<const IndexedPage> pages,
+                 const std::shared_ptr<const DetailOrigin>& origin);
+  std::size_t detail_budget_bytes() const { return sink_.detail_budget_bytes(); }
   // Delivers what is held, giving up on the frames that it waits for.
   void release(StreamId stream);
   void release_all();
@@ -37,6 +45,7 @@ class FrameAdapter {
   struct Stream {
     std::map<FrameKind, SequenceSet> taken;  // Delivered, or found undecodable.
     std::map<std::pair<FrameKind, std::uint64_t>, Frame> held;
+    std::map<std::uint64_t, DetailPlace> held_places;  // Of the Detail frames among them.
     std::size_t held_bytes = 0;
     // How many frames are known to exist, from the frames that came after them.
     std::uint64_t expected_definitions = 0;
@@ -53,8 +62,8 @@ class FrameAdapter {
   bool take_history(Stream& stream, const FrameHeader& header, std::string_view payload);
   bool take_evicted(Stream& stream, const FrameHeader& header, std::string_view payload);
   void deliver_held(Stream& stream, bool even_if_early);
-  void deliver(Stream& stream, const FrameView& frame);
-  bool decode(Stream& stream, const FrameView& frame);
+  void deliver(Stream& stream, const FrameView& frame, DetailPlace place = {});
+  bool decode(Stream& stream, const FrameView& frame, const DetailPlace& place);
 
   RecordSink& sink_;
   std::function<void(const FrameView&)> on_frame_;

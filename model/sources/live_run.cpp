@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <list>
+#include <memory>
 #include <set>
 #include <thread>
 
@@ -33,10 +34,16 @@ constexpr std::chrono::seconds kStartupGrace{1};  // The job may be just startin
 constexpr std::chrono::seconds kAnswerLimit{4};
 constexpr std::chrono::seconds kFolderInterval{1};
 
+// It lasts for as long as pages may be asked for, which can be longer than the reading.
+struct Connection {
+  ViewerContext context;
+  std::optional<Link> link;
+};
+
 class LiveRun {
  public:
   LiveRun(const std::string& address, Reading& reading) : reading_(reading), addresses_{address} {
-    if (reading.is_remote) link_.emplace(address, context_, [&] { reading.check_in(); });
+    if (reading.is_remote) link_.emplace(address, *context_, [&] { reading.check_in(); });
     peers_.emplace_back(context_, address, reading);
   }
 
@@ -147,8 +154,9 @@ class LiveRun {
   }
 
   Reading& reading_;
-  ViewerContext context_;
-  std::optional<Link> link_;
+  std::shared_ptr<Connection> connection_ = std::make_shared<Connection>();
+  std::shared_ptr<ViewerContext> context_{connection_, &connection_->context};
+  std::optional<Link>& link_ = connection_->link;
   std::list<Peer> peers_;  // The run's own address first.
   std::set<std::string> addresses_;
   std::set<StreamId> fully_served_;

@@ -1,5 +1,8 @@
 #include "model/sources/peer.h"
 
+#include "model/index/segment_index.h"
+#include "model/sources/detail_choice.h"
+#include "model/sources/detail_origins.h"
 #include "model/sources/wording.h"
 
 namespace stepscope {
@@ -12,17 +15,30 @@ constexpr std::size_t kMostUnsentCommands = 4096;
 
 }  // namespace
 
-Peer::Peer(ViewerContext& context, const std::string& address, Reading& reading)
-    : address_(address), reading_(reading), socket_(context, address) {
+Peer::Peer(std::shared_ptr<ViewerContext> context, const std::string& address, Reading& reading)
+    : context_(std::move(context)), address_(address), reading_(reading), socket_(*context_, address) {
   if (!reading.is_remote) probe_.emplace(address);
 }
 
+bool Peer::wants_detail() const {
+  DetailChoice* const choice = reading_.options.detail_choice;
+  return choice == nullptr || !reading_.options.follow || has_ended_ || choice->wants(status_->server);
+}
+
+void Peer::subscribe() {
+  if (!origin_) origin_ = live_origin(context_, address_, reading_.is_remote ? "" : status_->capture_path);
+  ++subscription_;
+  credit_owed_bytes_ = kCreditWindowBytes;
+  has_asked_for_detail_ = wants_detail();
+  Subscribe wanted{reading_.options.follow, reading_.adapter.cursor(status_->server),
+                   status_->stream_bytes > reading_.adapter.detail_budget_bytes() / kDetailExpansion};
+  if (!has_asked_for_detail_) wanted.cursor.details.insert(0, UINT64_MAX);
+  send(std::move(wanted));
+}
+
 void Peer::exchange() {
-  if (std::exchange(must_subscribe_, false)) {
-    ++subscription_;
-    credit_owed_bytes_ = kCreditWindowBytes;
-    send(Subscribe{reading_.options.follow, reading_.adapter.cursor(status_->server)});
-  }
+  if (std::exchange(must_subscribe_, false) || (subscription_ > 0 && wants_detail() != has_asked_for_detail_))
+    subscribe();
   const bool is_drained = receive();
   if (is_gone_) return;
   // A server sends in order, so what a frame still waits for is lost.
@@ -59,7 +75,9 @@ void Peer::take(const FrameView& frame) {
   if (!is_stream_kind(frame.header.kind)) return;
   credit_owed_bytes_ += credit_charge(frame.header);
   reading_.progress.bytes_done += frame.bytes.size();
-  reading_.adapter.add(frame);
+  if (frame.header.kind != FrameKind::Index) return reading_.adapter.add(frame, {origin_});
+  if (const auto pages = origin_ ? decode_index_frame(frame) : std::nullopt)
+    reading_.adapter.add_pages(frame.header.stream, *pages, origin_);
 }
 
 void Peer::take(Status status) {
@@ -71,15 +89,19 @@ void Peer::take(Status status) {
     must_subscribe_ = !status.subscribed;
     has_caught_up_ = has_caught_up_ || status.caught_up;
   }
+  if (status.ended && !status.is_directory) {
+    has_ended_ = true;
+    status.ended = has_asked_for_detail_ && status.subscription == subscription_;
+  }
   status_ = std::move(status);
 }
 
-void Peer::send(std::optional<Subscribe> subscribe) {
+void Peer::send(std::optional<Subscribe> wanted) {
   // After a failure the next ping carries the credit, or learns that it must subscribe again.
   const auto batch_end = commands_.begin() + std::min(commands_.size(), kMaxCommandsInRequest);
   if (socket_.send({subscription_,
                     static_cast<std::uint64_t>(credit_owed_bytes_),
-                    std::move(subscribe),
+                    std::move(wanted),
                     {commands_.begin(), batch_end}})) {
     credit_owed_bytes_ = 0;
     commands_.erase(commands_.begin(), batch_end);

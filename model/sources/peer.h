@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -15,7 +16,7 @@ namespace stepscope {
 
 class Peer {
  public:
-  Peer(ViewerContext& context, const std::string& address, Reading& reading);
+  Peer(std::shared_ptr<ViewerContext> context, const std::string& address, Reading& reading);
 
   // Passes on the frames that have arrived, for a bounded time, and says what is due. Never waits.
   // The call that first sets status() asks for no frames yet.
@@ -39,10 +40,13 @@ class Peer {
 
   // True if nothing more is waiting.
   bool receive();
+  bool wants_detail() const;
+  void subscribe();
   void take(const FrameView& frame);
   void take(Status status);
-  void send(std::optional<Subscribe> subscribe = std::nullopt);
+  void send(std::optional<Subscribe> wanted = std::nullopt);
 
+  std::shared_ptr<ViewerContext> context_;
   std::string address_;
   Reading& reading_;
   std::optional<ListenerProbe> probe_;  // A gateway says itself when a process is gone.
@@ -51,6 +55,9 @@ class Peer {
   std::optional<Status> status_;
   std::uint64_t subscription_ = 0;
   bool must_subscribe_ = false;
+  bool has_asked_for_detail_ = true;
+  bool has_ended_ = false;  // Then its detail is asked for, in view or not: no later chance may come.
+  std::shared_ptr<const DetailOrigin> origin_;
   std::int64_t credit_owed_bytes_ = 0;
   bool has_caught_up_ = false;
   bool is_gone_ = false;

@@ -12,6 +12,7 @@
 namespace stepscope {
 
 class CommandQueue;
+class DetailChoice;
 
 enum class SourceState : std::uint8_t {
   Loading,
@@ -41,6 +42,8 @@ struct ReadOptions {
   bool skips_tensors = false;        // Their frames are checked for damage, but the sink does not get them.
   bool reads_every_summary =
       false;  // That a folder still has, though a history could stand for the older ones.
+  // Null asks every live process for detail. Must outlive the reading.
+  DetailChoice* detail_choice = nullptr;
 };
 
 bool is_trace(const std::string& source);  // Or a folder of them.

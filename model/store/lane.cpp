@@ -135,7 +135,52 @@ std::size_t count_chunks(const LaneNode& node) {
   return count;
 }
 
+std::size_t count_bytes(const LaneNode& node) {
+  std::size_t bytes = sizeof node + (node.chunk ? node.chunk->memory_bytes() : 0);
+  for (const NodePtr& child : node.children) bytes += sizeof child + count_bytes(*child);
+  return bytes;
+}
+
+void gather_leaves(const NodePtr& node, Nodes& leaves) {
+  if (node->chunk) leaves.push_back(node);
+  for (const NodePtr& child : node->children) gather_leaves(child, leaves);
+}
+
+NodePtr root_over(Nodes level) {
+  while (level.size() > 1) {
+    Nodes parents;
+    append_parents(level, parents);
+    level = std::move(parents);
+  }
+  return level.empty() ? nullptr : level.front();
+}
+
 }  // namespace
+
+std::size_t Lane::memory_bytes() const { return root_ ? count_bytes(*root_) : 0; }
+
+Lane Lane::joined(std::span<const Lane* const> parts) {
+  if (parts.size() == 1) return *parts.front();
+  Nodes leaves;
+  for (const Lane* part : parts) {
+    if (part->root_) gather_leaves(part->root_, leaves);
+  }
+  const auto first_of = [](const NodePtr& leaf) -> const SpanOrder& { return leaf->first; };
+  if (!std::ranges::is_sorted(leaves, {}, first_of)) std::ranges::sort(leaves, {}, first_of);
+  Nodes apart;
+  std::vector<SpanView> overlapping;
+  for (const NodePtr& leaf : leaves) {
+    if (apart.empty() || apart.back()->last < leaf->first) {
+      apart.push_back(leaf);
+      continue;
+    }
+    for (std::size_t row = 0; row < leaf->chunk->size(); ++row) overlapping.push_back((*leaf->chunk)[row]);
+  }
+  Lane lane;
+  lane.root_ = root_over(std::move(apart));
+  lane.insert(std::move(overlapping));
+  return lane;
+}
 
 std::uint64_t Lane::span_count() const { return root_ ? root_->summary.cell.count : 0; }
 
@@ -182,12 +227,7 @@ void Lane::insert(std::vector<SpanView> spans) {
   } else {
     append_leaves(spans, level);
   }
-  while (level.size() > 1) {
-    Nodes parents;
-    append_parents(level, parents);
-    level = std::move(parents);
-  }
-  root_ = level.front();
+  root_ = root_over(std::move(level));
 }
 
 }  // namespace stepscope

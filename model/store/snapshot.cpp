@@ -1,8 +1,10 @@
 #include "model/store/snapshot.h"
 
 #include <algorithm>
+#include <array>
 
 #include "model/store/open_work.h"
+#include "model/store/page_directory.h"
 
 namespace stepscope {
 namespace {
@@ -76,8 +78,20 @@ std::vector<Coverage> Process::coverage(TimeRange range) const {
   std::vector<Coverage> parts{{range, Availability::NotRecorded}};
   parts = overlay(parts, history.detail_within(range),
                   missing_detail ? missing_detail->availability : Availability::Ready);
+  if (evicted) {
+    parts = overlay(parts, *evicted, Availability::Evicted,
+                    missing_detail ? missing_detail->availability : Availability::Ready);
+  }
   if (missing_detail) {
     parts = overlay(parts, missing_detail->arrived, Availability::Ready, missing_detail->availability);
+  }
+  if (pages) {
+    if (!ended) {
+      parts = overlay(parts, std::array{TimeRange{pages->summarised_until_ns, kAllTime.end_ns}},
+                      Availability::Loading, Availability::NotRecorded);
+    }
+    parts = overlay(parts, pages->absent, Availability::PagedOut, Availability::Ready);
+    parts = overlay(parts, pages->unreadable, Availability::Dropped, Availability::Ready);
   }
   return overlay(parts, span_drops_in(history, range), Availability::Dropped);
 }

@@ -154,6 +154,15 @@ SpanView SpanChunk::operator[](std::size_t row) const {
           has_launch(label.kind) && !launches_.empty() ? &launches_[row] : nullptr};
 }
 
+std::size_t SpanChunk::memory_bytes() const {
+  const auto bytes_of = [](const auto&... columns) {
+    return ((columns.capacity() * sizeof columns[0]) + ...);
+  };
+  std::size_t bytes = bytes_of(times_, labels_, rest_, extras_, links_, tensors_, launches_, levels_);
+  for (const auto& level : levels_) bytes += bytes_of(level);
+  return bytes;
+}
+
 std::size_t SpanChunk::first_row_from(std::int64_t begin_ns) const {
   return std::ranges::lower_bound(times_, begin_ns, {}, &TimeRange::begin_ns) - times_.begin();
 }

@@ -50,6 +50,7 @@ class SpanChunk {
   explicit SpanChunk(std::span<const SpanView> spans);
 
   std::size_t size() const { return times_.size(); }
+  std::size_t memory_bytes() const;
   SpanView operator[](std::size_t row) const;
   std::size_t first_row_from(std::int64_t begin_ns) const;
   const SpanSummary& summary() const { return levels_.back().front(); }

@@ -9,36 +9,23 @@
 
 #include "model/store/ingest/clock_aligner.h"
 #include "model/store/ingest/definition_ingest.h"
+#include "model/store/ingest/detail_ingest.h"
 #include "model/store/ingest/distributed_ingest.h"
 #include "model/store/ingest/history_ingest.h"
 #include "model/store/ingest/shard_merger.h"
-#include "model/store/ingest/span_ingest.h"
 #include "model/store/open_work.h"
 #include "model/store/tensor_shelf.h"
 
 namespace stepscope {
 namespace {
 
-void add_allocations(std::vector<AllocationEvent> events, Process& process) {
-  const auto is_on_device = [](const AllocationEvent& event) {
-    return event.kind >= AllocationKind::DeviceAllocated;
-  };
-  std::map<std::int32_t, std::vector<AllocationEvent>> by_device;
-  for (AllocationEvent event : events) {
-    if (!is_on_device(event)) continue;
-    event.kind = static_cast<AllocationKind>(raw(event.kind) - raw(AllocationKind::DeviceAllocated));
-    by_device[event.device].push_back(event);
-  }
-  std::erase_if(events, is_on_device);
-  process.allocations.insert(std::move(events));
-  for (auto& [device, its_events] : by_device)
-    process.device_allocations[device].insert(std::move(its_events));
-}
-
 // One stream's process as it grows, and its latest immutable copy. `add` returns the records it left out.
 class StreamWriter {
  public:
-  StreamWriter(StreamId stream, BlankAllowance& blanks) : definitions_(blanks) { process_.stream = stream; }
+  StreamWriter(StreamId stream, BlankAllowance& blanks, PageKeeper& pages)
+      : definitions_(blanks), detail_(process_, pages) {
+    process_.stream = stream;
+  }
   StreamWriter(const StreamWriter&) = delete;
   StreamWriter& operator=(const StreamWriter&) = delete;
 
@@ -99,10 +86,8 @@ class StreamWriter {
     if (history_->set_budget(bytes)) invalidate();
   }
 
-  std::uint64_t add(Detail detail) {
-    add_allocations(std::move(detail.allocations), process_);
-    return spans_.add(detail, process_);
-  }
+  std::uint64_t add(Detail detail) { return detail_.add(std::move(detail)); }
+  DetailIngest& detail() { return detail_; }
 
   std::uint64_t add(TensorBatch batch) {
     tensors_changed_ = true;
@@ -115,21 +100,22 @@ class StreamWriter {
     return process_.totals.spans > 0 || !process_.history.steps.empty() || !process_.history.logged.empty() ||
            !open_spans_.spans.empty();
   }
-  bool lacks_detail() const { return spans_.frames() < announced_details_; }
+  bool lacks_detail() const { return detail_.frames() < announced_details_; }
 
   void invalidate() { published_.reset(); }
 
   const std::shared_ptr<const Process>& publish(bool data_was_lost) {
     if (published_) return published_;
     definitions_.publish(process_.catalog);
-    process_.time = time_.value_or(spans_.time().value_or(TimeRange{}));
-    if (spans_.time()) process_.time = hull(process_.time, *spans_.time());
+    detail_.publish(time_ ? time_->end_ns : kAllTime.begin_ns);
+    process_.time = time_.value_or(detail_.time().value_or(TimeRange{}));
+    if (detail_.time()) process_.time = hull(process_.time, *detail_.time());
     if (std::exchange(tensors_changed_, false))
       process_.tensors = std::make_shared<const TensorShelf>(tensors_);
     process_.missing_detail.reset();
     if (lacks_detail()) {
       process_.missing_detail = std::make_shared<const MissingDetail>(
-          MissingDetail{data_was_lost ? Availability::Dropped : Availability::Loading, spans_.frame_times()});
+          MissingDetail{data_was_lost ? Availability::Dropped : Availability::Loading, detail_.arrived()});
     }
     process_.open.reset();
     process_.open = find_open_work(process_, open_spans_, history_->open_phases());
@@ -149,8 +135,8 @@ class StreamWriter {
   DistributedIngest distributed_;
   std::optional<HistoryIngest> history_{process_.history};
   std::size_t history_budget_bytes_ = Store::kDefaultHistoryBytes;
-  SpanIngest spans_;
   Detail open_spans_;
+  DetailIngest detail_;
   TensorShelf tensors_;
   bool tensors_changed_ = false;
   // Without the spans, so that steps do not depend on when details arrive.
@@ -170,17 +156,29 @@ class Store::Impl {
  public:
   template <typename Records>
   void add(StreamId stream, Records records) {
-    StreamWriter& writer = writers_.try_emplace(stream, stream, blanks_).first->second;
-    writer.invalidate();
-    snapshot_.reset();
+    StreamWriter& writer = changing(stream);
     if constexpr (std::is_same_v<Records, Summary> || std::is_same_v<Records, CompactedHistory>) {
       if (writer.is_trainer() && trainers_.insert(stream).second) set_history_budget(history_budget_bytes_);
     }
     if constexpr (std::is_same_v<Records, Summary>) writer.share(records, shards_, trainers_.size());
-    if (const std::uint64_t refused = writer.add(std::move(records)); refused > 0) {
-      add({"invalid_record", refused, "Some records make no sense and were left out; the rest is shown."});
-    }
+    note_refused(writer.add(std::move(records)));
     add_merged_readings();
+  }
+
+  StreamWriter& changing(StreamId stream) {
+    StreamWriter& writer = writers_.try_emplace(stream, stream, blanks_, pages).first->second;
+    writer.invalidate();
+    snapshot_.reset();
+    return writer;
+  }
+
+  void note_refused(std::uint64_t records) {
+    if (records > 0)
+      add({"invalid_record", records, "Some records make no sense and were left out; the rest is shown."});
+  }
+
+  void keep_pages_within_budget() {
+    while (const auto stream = pages.let_one_go()) changing(*stream);
   }
 
   void add(const Repair& repair) {
@@ -207,6 +205,8 @@ class Store::Impl {
     if (!snapshot_) snapshot_ = std::make_shared<const Snapshot>(take_snapshot());
     return snapshot_;
   }
+
+  PageKeeper pages;
 
  private:
   void add_merged_readings() {
@@ -256,6 +256,24 @@ void Store::add_history(StreamId stream, CompactedHistory&& history) {
   impl_->add(stream, std::move(history));
 }
 void Store::set_history_budget(std::size_t bytes) { impl_->set_history_budget(bytes); }
+
+void Store::add_placed(StreamId stream, Detail&& detail, const DetailPlace& place) {
+  impl_->note_refused(impl_->changing(stream).detail().add(std::move(detail), place));
+  impl_->keep_pages_within_budget();
+}
+
+void Store::add_page(StreamId stream, const IndexedPage& page, const DetailPlace& place) {
+  impl_->changing(stream).detail().add(page, place);
+  impl_->keep_pages_within_budget();
+}
+
+void Store::add_evicted(StreamId stream, const EvictedDetail& evicted) {
+  impl_->changing(stream).detail().add(evicted);
+}
+
+void Store::set_detail_budget(std::size_t bytes) { impl_->pages.set_budget(bytes); }
+std::size_t Store::detail_budget_bytes() const { return impl_->pages.budgets().whole_bytes; }
+
 SnapshotPtr Store::snapshot() { return impl_->snapshot(); }
 
 }  // namespace stepscope

@@ -25,6 +25,14 @@ class Store final : public RecordSink {
   static constexpr std::size_t kDefaultHistoryBytes = std::size_t{512} << 20;
   void set_history_budget(std::size_t bytes);
 
+  void add_placed(StreamId stream, Detail&& detail, const DetailPlace& place) override;
+  void add_page(StreamId stream, const IndexedPage& page, const DetailPlace& place) override;
+  void add_evicted(StreamId stream, const EvictedDetail& evicted) override;
+
+  // With more detail than this in all, processes are paged: see paging.h. Set it before any comes.
+  void set_detail_budget(std::size_t bytes);
+  std::size_t detail_budget_bytes() const override;
+
   // The same pointer as before if nothing was added. Cheap enough to call 30 times a second.
   SnapshotPtr snapshot();
 

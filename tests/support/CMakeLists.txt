@@ -14,3 +14,6 @@ target_compile_options(system_faults PRIVATE -fno-sanitize=all)  # It is preload
 target_link_libraries(system_faults PRIVATE ${CMAKE_DL_LIBS})
 add_library(stepscope_simulated_job STATIC simulated_job.cpp)
 target_link_libraries(stepscope_simulated_job PUBLIC stepscope_store)
+
+add_library(stepscope_large_capture STATIC large_capture.cpp)
+target_link_libraries(stepscope_large_capture PUBLIC stepscope_publish stepscope_test_support)

@@ -40,7 +40,7 @@ void DiagnosisFeed::on_snapshot_changed() {
 }
 
 void DiagnosisFeed::catch_up() {
-  const SnapshotPtr snapshot = session_.snapshot();
+  const SnapshotPtr snapshot = session_.snapshot_as_read();
   if (snapshot == asked_ || snapshot->processes.empty()) return;
   asked_ = snapshot;
   job_.start([snapshot](const std::stop_token& stop) { return diagnose_or_explain(*snapshot, stop); },

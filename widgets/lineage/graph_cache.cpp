@@ -30,8 +30,9 @@ bool is_kept(const Process& process, std::int64_t step) {
 }  // namespace
 
 bool is_still_arriving(const Process& process, std::int64_t step) {
-  return std::ranges::any_of(process.coverage(process.history.steps[step].time),
-                             [](const Coverage& part) { return part.availability == Availability::Loading; });
+  return std::ranges::any_of(process.coverage(process.history.steps[step].time), [](const Coverage& part) {
+    return part.availability == Availability::Loading || part.availability == Availability::PagedOut;
+  });
 }
 
 LineageGraphPtr cached_lineage(const Process& process, std::int64_t step, const std::stop_token& stop) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/format/trace_gaps.h"
+#include "model/store/paging.h"
 #include "widgets/shared/memory_text.h"
 #include "widgets/shared/step_text.h"
 #include "widgets/tables/cells.h"
@@ -16,6 +17,10 @@ namespace {
 Table without_detail(const ViewState& state) {
   const History& history = state.process->history;
   const Step* step = state.selected_step();
+  if (!step && state.selection.range && is_paged_out(*state.memory->process, *state.selection.range)) {
+    return {.empty_title = "This range is not all in memory",
+            .empty_hint = "It is being read, or is too long: select a shorter one, or a step."};
+  }
   if (!step && (state.selection.range || state.selection.moment_ns)) {
     return {.offer = scope_of(state).offer,
             .empty_title = "Memory was not recorded in full here",
@@ -29,6 +34,10 @@ Table without_detail(const ViewState& state) {
   if (step->compacted) return unrecorded_table(scope_of_step(*state.process, number));
   if (step->detail == StepDetail::Full && number >= std::ssize(state.memory->process->history.steps))
     return {.empty_title = "Adding up…"};
+  if (const Scope scope = scope_of_step(*state.process, number); scope.evicted)
+    return unrecorded_table(scope);
+  if (step->detail != StepDetail::Light && is_paged_out(*state.memory->process, step->time))
+    return {.empty_title = "Reading…"};
   Table table{.empty_title = QString("Step %1 was recorded without allocations").arg(number),
               .empty_hint = QString("Light steps keep only their peak and their total. ") + kDetailHint};
   if (step->detail == StepDetail::Partial)

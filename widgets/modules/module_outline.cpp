@@ -7,6 +7,8 @@
 #include "model/analysis/gpu/recorded_time.h"
 #include "model/analysis/recording_facts.h"
 #include "model/analysis/span_queries.h"
+#include "model/index/summing.h"
+#include "model/store/paging.h"
 #include "widgets/tables/absence.h"
 #include "widgets/tables/cells.h"
 
@@ -24,7 +26,7 @@ const std::vector<T>& list_at(const std::map<ModuleId, std::vector<T>>& lists, M
 std::vector<TimeRange> whole_steps(const Process& process) {
   std::vector<TimeRange> lacking;
   for (const Coverage& part : process.coverage(process.time)) {
-    if (part.availability == Availability::Loading || part.availability == Availability::Dropped) {
+    if (part.availability != Availability::Ready && part.availability != Availability::NotRecorded) {
       lacking.push_back(part.time);
     }
   }
@@ -82,7 +84,7 @@ std::uint64_t ModuleOutline::element_count(const std::set<ParameterId>& paramete
 }
 
 ModuleTimes::ModuleTimes(const ViewState& state, const ModuleOutline& outline, const std::stop_token& stop)
-    : process_(*state.process), outline_(outline), scope_(scope_of(state)) {
+    : process_(*state.process), outline_(outline), scope_(paged_in_scope_of(state)) {
   if (!scope_.time) {
     average_detailed_steps(stop);
   } else if (scope_.recorded) {
@@ -104,9 +106,10 @@ void ModuleTimes::add_up_gpu_time(const std::stop_token& stop) {
   gpu_ = std::move(times.modules);
   const auto divisor = static_cast<std::int64_t>(std::max<std::size_t>(1, times.ranges_with_work));
   for (auto& [module, time] : gpu_) time = {time.forward_ns / divisor, time.backward_ns / divisor};
-  gpu_scope_ =
-      is_mean ? "Mean of " + count_of(times.ranges_with_work, "step") + " with GPU work"
-              : (scope_.time ? scope_.name : "Total") + scope_.caveat + provisional_caveat(process_, scope_);
+  gpu_scope_ = is_mean ? "Mean of " + count_of(times.ranges_with_work, "step") + " with GPU work"
+                       : (scope_.time ? scope_.name : "Total") + scope_.caveat +
+                             (is_paged_out(process_, ranges.front()) ? ", only the part in memory" : "") +
+                             provisional_caveat(process_, scope_);
 }
 
 ModuleGpuTime ModuleTimes::gpu_of(ModuleId module) const {
@@ -120,6 +123,15 @@ void ModuleTimes::average_detailed_steps(const std::stop_token& stop) {
   const std::vector<TimeRange> steps = whole_steps(process_);
   if (steps.empty()) {
     scope_.name = process_.info.trace ? "Whole trace" : "Total of all that was detailed";
+    return;
+  }
+  if (!holds_all_detail(process_)) {
+    Totals in_memory;
+    for (const TimeRange step : steps) add_totals(in_memory, totals_in(process_, step, stop));
+    totals_ = std::move(in_memory.modules);
+    divisor_ = std::ssize(steps);
+    scope_.name = "Mean of " + count_of(steps.size(), "detailed step");
+    scope_.caveat = process_.pages ? " in memory" : "";
     return;
   }
   const auto leave_out = [&](std::int64_t begin_ns, std::int64_t end_ns) {

@@ -8,6 +8,7 @@
 #include "model/analysis/gpu/recorded_time.h"
 #include "model/analysis/shape_texts.h"
 #include "model/analysis/span_queries.h"
+#include "model/store/paging.h"
 #include "widgets/shared/text.h"
 #include "widgets/tables/absence.h"
 #include "widgets/tables/cells.h"
@@ -66,7 +67,11 @@ TimesByName add_up(const Process& process, TimeRange range, ModuleId within, con
     if (within != ModuleId::None && !process.catalog.module_contains(within, view.span.module)) return;
     launched[{view.span.name, view.span.kind == SpanKind::Range, *texts.intern(view.inputs)}].add(time);
   };
-  for_each_launcher(process, range, add_launcher, stop);
+  if (has_device_work(process)) {
+    for_each_window(process, range, stop, [&](const Process& in_window, TimeRange window) {
+      for_each_launcher(in_window, window, add_launcher, stop);
+    });
+  }
   TimesByName names;
   for (ShapeTotal& shape : totals_by_shape(process, range, within, stop)) {
     const auto gpu = launched.find({shape.name, shape.is_range, shape.inputs});
@@ -75,6 +80,14 @@ TimesByName add_up(const Process& process, TimeRange range, ModuleId within, con
     name.times.add(times);
     name.shapes.push_back({std::move(shape.inputs), times});
   }
+  return names;
+}
+
+// From the running totals, which cost no reading and know neither shapes nor launches.
+TimesByName running_totals(const Totals& totals) {
+  TimesByName names;
+  for (const auto& [name, total] : totals.operators) names[{name, false}].times.cpu = total;
+  for (const auto& [name, total] : totals.ranges) names[{name, true}].times.cpu = total;
   return names;
 }
 
@@ -151,14 +164,25 @@ Table operator_table(const ViewState& state, const std::stop_token& stop) {
     return empty_table(state, "No operators", QString("They are recorded in detailed steps. ") + kDetailHint);
   }
   const Process& process = *state.process;
-  const Scope scope = scope_of(state);
+  Scope scope = scope_of(state);
   if (!scope.recorded) return unrecorded_table(scope);
 
   const ModuleId module = state.selection.module;
   Table table;
-  table.rows = name_rows(process.catalog, add_up(process, scope.time.value_or(kAllTime), module, stop));
+  const bool is_too_much = process.pages && !scope.time && module == ModuleId::None;
+  table.rows =
+      name_rows(process.catalog, is_too_much ? running_totals(process.totals)
+                                             : add_up(process, scope.time.value_or(kAllTime), module, stop));
+  scope = paged_in_scope_of(state);
+  for (TableRow& row : table.rows) {
+    for (const int column : kGpuColumns) {
+      if (is_too_much)
+        row.cells[column] = absent_cell(QStringLiteral("–"), "Select a step or a range for it.");
+    }
+  }
   table.caption = scope.name + (scope.time || process.info.trace ? "" : ", detailed steps only") +
                   scope.caveat + provisional_caveat(process, scope);
+  if (is_too_much) table.caption += QStringLiteral(" · select a step or a range for shapes");
   if (module != ModuleId::None) {
     table.caption += QStringLiteral(" · inside ") + display_text(process.catalog.module_label(module));
   }
@@ -175,7 +199,7 @@ bool same_totals(const ViewState& before, const ViewState& now) {
   if (!before.process || !now.process || now.process->totals.spans == 0) return false;
   return before.selection == now.selection && before.process->stream == now.process->stream &&
          before.process->totals.spans == now.process->totals.spans &&
-         scope_of(before).caveat == scope_of(now).caveat &&
+         paged_in_scope_of(before).caveat == paged_in_scope_of(now).caveat &&
          provisional_time(*before.process).empty() == provisional_time(*now.process).empty();
 }
 

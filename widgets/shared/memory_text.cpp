@@ -77,7 +77,11 @@ QString go_to_memory_peak(Session& session) {
   const std::uint64_t bytes = step->peak.bytes.total();
   QString text =
       QStringLiteral("%1 holds the peak, %2.").arg(stretch_name(*memory->process, *step), bytes_label(bytes));
-  if (memory->run->peak_bytes > bytes) {
+  if (memory->run->peak_bytes > bytes && memory->process->pages) {
+    text = QStringLiteral("%1 holds the highest moment of the steps in memory, %2. The run reached %3.")
+               .arg(stretch_name(*memory->process, *step), bytes_label(bytes),
+                    bytes_label(*memory->run->peak_bytes));
+  } else if (memory->run->peak_bytes > bytes) {
     text = QStringLiteral("%1 holds the highest moment in detail, %2. The run reached %3 without detail.")
                .arg(stretch_name(*memory->process, *step), bytes_label(bytes),
                     bytes_label(*memory->run->peak_bytes));

@@ -6,6 +6,8 @@
 #include "model/analysis/findings/finding.h"
 #include "model/analysis/gpu/device_work.h"
 #include "model/analysis/span_queries.h"
+#include "model/store/paging.h"
+#include "widgets/shared/detail_feed.h"
 
 namespace stepscope {
 namespace {
@@ -34,6 +36,8 @@ void fill_parameter(const Process& process, ParameterId parameter, Selection& se
   fill_optimizer_group(process, selection);
 }
 
+TimeRange instant_of(const SpanRef& span) { return {span.begin_ns, span.begin_ns}; }
+
 void move_to_step(std::optional<std::int64_t> step, Selection& selection) {
   if (std::exchange(selection.step, step) != step) selection.moment_ns.reset();
   selection.range.reset();
@@ -42,7 +46,10 @@ void move_to_step(std::optional<std::int64_t> step, Selection& selection) {
 }  // namespace
 
 Session::Session(QObject* parent)
-    : QObject(parent), snapshot_(std::make_shared<Snapshot>()), as_read_(snapshot_) {}
+    : QObject(parent),
+      snapshot_(std::make_shared<Snapshot>()),
+      as_read_(snapshot_),
+      detail_(new DetailFeed(*this, [this] { show_paged_in(); })) {}
 
 void Session::set_snapshot(SnapshotPtr snapshot) {
   if (!snapshot) snapshot = std::make_shared<Snapshot>();
@@ -54,7 +61,7 @@ void Session::set_snapshot(SnapshotPtr snapshot) {
 }
 
 void Session::show_snapshot(SnapshotPtr snapshot) {
-  if (snapshot == snapshot_) return;
+  if (snapshot == as_read_) return;
   snapshot_ = as_read_ = std::move(snapshot);
   const auto is_stale = [this](const Selection& selection) {
     return selection.process == StreamId::None ? snapshot_->processes.empty()
@@ -68,8 +75,22 @@ void Session::show_snapshot(SnapshotPtr snapshot) {
     back_.clear();
   }
   update_processes_in_view();
+  snapshot_ = detail_->shown();
   Q_EMIT snapshot_changed();
   if (lost_selection) Q_EMIT selection_changed();
+}
+
+void Session::show_paged_in() {
+  const SnapshotPtr before = std::exchange(snapshot_, detail_->shown());
+  if (snapshot_ != before) Q_EMIT snapshot_changed();
+}
+
+// A selection is filled in from its span, so it waits for the page or two that it takes.
+void Session::page_in_now(StreamId stream, TimeRange range) {
+  const Process* shown = snapshot_->find(stream);
+  if (!shown || !is_paged_out(*shown, range)) return;
+  detail_->read_now(*shown, range);
+  show_paged_in();
 }
 
 void Session::update_processes_in_view() {
@@ -128,6 +149,7 @@ Selection Session::subject_alone() const {
 
 void Session::select(const Selection& selection) {
   if (selection == selection_) return;
+  if (selection.span) page_in_now(selection.process, instant_of(selection.span));
   if (back_.size() == kHistoryLimit) back_.erase(back_.begin());
   back_.push_back(std::exchange(selection_, selection));
   forward_.clear();
@@ -207,8 +229,13 @@ void Session::select_module(ModuleId module) {
 }
 
 void Session::select_parameter(ParameterId parameter, std::optional<std::int64_t> step) {
-  const auto shown = process();
+  auto shown = process();
   if (!shown) return;
+  if (step && *step >= 0 && std::cmp_less(*step, shown->history.steps.size()) &&
+      shown->history.steps[*step].detail != StepDetail::Light) {
+    page_in_now(shown->stream, shown->history.steps[*step].time);
+    shown = process();
+  }
   Selection next = fresh_selection();
   fill_parameter(*shown, parameter, next);
   if (step) {
@@ -250,6 +277,7 @@ void Session::select_tensor_in(std::int64_t step, TensorId tensor, const SpanRef
 }
 
 void Session::select_span(StreamId stream, const SpanRef& span) {
+  if (span) page_in_now(stream, instant_of(span));
   const Process* owner = snapshot_->find(stream);
   const auto found = owner ? owner->find_span(span) : std::nullopt;
   if (!found) return;
@@ -278,6 +306,7 @@ void Session::travel(std::vector<Selection>& from, std::vector<Selection>& to) {
   if (from.empty()) return;
   to.push_back(std::exchange(selection_, from.back()));
   from.pop_back();
+  if (selection_.span) page_in_now(selection_.process, instant_of(selection_.span));
   update_processes_in_view();
   Q_EMIT selection_changed();
   if (selection_.span || selection_.range || selection_.step) reveal_selection();

@@ -171,7 +171,7 @@ QString coverage_text(Availability availability) {
     case Availability::Dropped:
       return QStringLiteral("Operators were lost");
     case Availability::PagedOut:
-      return QStringLiteral("Overview: zoom in for single operators");
+      return QStringLiteral("Overview: single operators are read as you zoom in");
     case Availability::Evicted:
       return QStringLiteral("Operators were removed to keep within --max-size");
   }
@@ -200,6 +200,7 @@ void paint_coverage(QPainter& painter, const TimeAxis& axis, const Process& proc
     painter.fillRect(area, with_alpha(theme().error, area.width() < 3 ? 0.6F : 0.08F));
   }
   fill_runs(painter, runs[Availability::NotRecorded], QBrush(theme().hatching, Qt::BDiagPattern));
+  fill_runs(painter, runs[Availability::Evicted], QBrush(theme().hatching, Qt::DiagCrossPattern));
   fill_runs(painter, runs[Availability::Loading],
             QBrush(with_alpha(theme().selection, 0.35F), Qt::Dense6Pattern));
   fill_runs(painter, runs[Availability::Dropped],

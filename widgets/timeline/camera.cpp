@@ -5,6 +5,8 @@
 #include <numeric>
 #include <vector>
 
+#include "model/analysis/inventory.h"
+
 namespace stepscope {
 namespace {
 
@@ -37,6 +39,9 @@ std::int64_t middle_of(TimeRange range) { return std::midpoint(range.begin_ns, r
 std::optional<std::int64_t> typical_step(const Process& process) {
   const StepLog& steps = process.history.steps;
   std::vector<std::int64_t> candidates;
+  if (process.evicted) {
+    if (const auto kept = nearest_step_in_capture(process, std::ssize(steps) - 2)) return kept;
+  }
   for (const Step& step : steps.exact()) {
     if (std::ssize(candidates) == kStepsSampled) break;
     if (step.detail == StepDetail::Full) candidates.push_back(step.number);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "model/format/names.h"
+#include "model/store/page_directory.h"
 #include "widgets/shared/gpu_look.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/step_text.h"
@@ -18,8 +19,10 @@ constexpr double kMinLabelledPx = 26;
 constexpr int kLabelInsetPx = 3;
 constexpr std::string_view kPathDigits = ".0123456789";
 constexpr double kMinMarkPx = 3;
+constexpr std::uint8_t kMarkedFlags = SpanFlags::kNonFiniteOutput | SpanFlags::kThrew;
 constexpr float kDimmedAlpha = 0.22F;
 constexpr double kSparseAlpha = 0.72;  // Of a pixel whose spans fill almost none of it.
+constexpr double kOverviewAlpha = 0.6;
 
 // The same in every run, unlike qHash.
 std::uint32_t stable_hash(std::string_view text) { return qChecksum(QByteArrayView(text)) * 40503U; }
@@ -48,6 +51,24 @@ LanePainter::LanePainter(QPainter& painter, const TimeAxis& axis, const Process&
                          const QString& search)
     : painter_(painter), axis_(axis), process_(process), pixel_ratio_(painter.device()->devicePixelRatio()) {
   if (!search.isEmpty()) matcher_.emplace(process.catalog, search.toStdString());
+  if (!process.pages) return;
+  for (const Coverage& part : process.coverage(axis.view)) {
+    if (part.availability != Availability::PagedOut) continue;
+    const int width = width_in_columns();
+    paged_out_.resize(width);
+    const int begin = std::clamp(static_cast<int>(column_of(part.time.begin_ns)), 0, width - 1);
+    const int end = std::clamp(static_cast<int>(std::ceil(column_of(part.time.end_ns))), begin + 1, width);
+    std::fill(paged_out_.begin() + begin, paged_out_.begin() + end, true);
+  }
+}
+
+int LanePainter::width_in_columns() const {
+  return static_cast<int>(std::ceil(axis_.width_px * pixel_ratio_));
+}
+
+double LanePainter::column_of(std::int64_t time_ns) const {
+  return std::clamp<double>((axis_.x_of(time_ns) - axis_.left_px) * pixel_ratio_, -4,
+                            (axis_.width_px * pixel_ratio_) + 5);
 }
 
 const LanePainter::Look& LanePainter::look_of(const LaneCell& cell) {
@@ -78,11 +99,8 @@ bool LanePainter::is_dimmed(const LaneCell& cell) const {
   return matcher_ && !matcher_->matches(cell.kind, cell.name, cell.module);
 }
 
-QImage LanePainter::pixel_row() {
-  const int width = static_cast<int>(std::ceil(axis_.width_px * pixel_ratio_));
-  const auto column_of = [&](std::int64_t time_ns) {
-    return std::clamp<double>((axis_.x_of(time_ns) - axis_.left_px) * pixel_ratio_, -4, width + 4);
-  };
+QImage LanePainter::pixel_row(bool is_overview) {
+  const int width = width_in_columns();
   QImage row(width, 1, QImage::Format_ARGB32);
   row.fill(Qt::transparent);
   auto* pixels = reinterpret_cast<QRgb*>(row.bits());
@@ -91,14 +109,16 @@ QImage LanePainter::pixel_row() {
     // leaves a pixel to part it from the next.
     const double left = column_of(cell.time.begin_ns);
     const double right = column_of(cell.time.end_ns);
-    const bool wide = right - left > 4;
+    const bool wide = right - left > 4 && !is_overview;
     const int begin = static_cast<int>(wide ? std::round(left) : std::floor(left));
     const int end = std::max(begin + 1, static_cast<int>(wide ? std::round(right) - 1 : std::ceil(right)));
     const double busy =
         std::min(1.0, static_cast<double>(cell.busy_ns) * pixel_ratio_ / axis_.ns_per_px() / (end - begin));
-    const double alpha = std::lerp(kSparseAlpha, 1.0, busy) * (is_dimmed(cell) ? kDimmedAlpha : 1);
+    const double alpha = (is_overview ? kOverviewAlpha : std::lerp(kSparseAlpha, 1.0, busy)) *
+                         (is_dimmed(cell) ? kDimmedAlpha : 1);
     const QRgb colour = (look_of(cell).colour & RGB_MASK) | (static_cast<QRgb>(alpha * 255) << 24U);
     for (int column = std::max(0, begin); column < std::min(width, end); ++column) {
+      if (is_overview && !paged_out_[column]) continue;
       if (qAlpha(colour) >= qAlpha(pixels[column])) pixels[column] = colour;
     }
   }
@@ -144,22 +164,45 @@ void LanePainter::paint_hits(const LaneHits& hits, int top, int height) {
   underline(hits.searched, theme().warning);
 }
 
-void LanePainter::paint(const Lane& lane, const LaneHits* hits, int top, int height) {
+void LanePainter::query(const Lane& lane) {
   cells_.clear();
   lane.query(axis_.view, std::max<std::int64_t>(1, axis_.ns_in(1 / pixel_ratio_)), cells_);
+}
+
+void LanePainter::paint_mark(const LaneCell& cell, const QRectF& area) {
+  const bool non_finite = (cell.flags & SpanFlags::kNonFiniteOutput) != 0;
+  if (!non_finite && (cell.flags & SpanFlags::kThrew) == 0) return;
+  const QColor colour = non_finite ? theme().non_finite : theme().error;
+  const QRectF mark = at_least(area, kMinMarkPx);
+  painter_.fillRect(mark, with_alpha(colour, area.width() < kMinMarkPx ? 1 : 0.25F));
+  painter_.fillRect(mark.adjusted(0, 0, 0, 2 - area.height()), colour);
+}
+
+void LanePainter::paint_overview(const LaneKey& key, int top, int height) {
+  if (paged_out_.empty()) return;
+  const auto lane = process_.pages->overview.find(key);
+  if (lane == process_.pages->overview.end()) return;
+  query(lane->second);
+  const QImage row = pixel_row(true);
+  painter_.drawImage(QRectF(axis_.left_px, top, row.width() / pixel_ratio_, height), row);
+  for (const LaneCell& cell : cells_) {
+    if ((cell.flags & kMarkedFlags) == 0) continue;
+    const int column = std::clamp(static_cast<int>(column_of(cell.time.end_ns)), 0, row.width() - 1);
+    if (paged_out_[column]) paint_mark(cell, axis_.area_of(cell.time, top, height));
+  }
+}
+
+void LanePainter::paint(const Lane& lane, const LaneHits* hits, int top, int height) {
+  query(lane);
   if (cells_.empty()) return;
-  const QImage row = pixel_row();
+  const QImage row = pixel_row(false);
   painter_.drawImage(QRectF(axis_.left_px, top, row.width() / pixel_ratio_, height), row);
   if (hits) paint_hits(*hits, top, height);
+  const std::int64_t labelled_ns = axis_.ns_in(kMinLabelledPx - 1);
   for (const LaneCell& cell : cells_) {
+    if ((cell.flags & kMarkedFlags) == 0 && cell.time.duration_ns() < labelled_ns) continue;
     const QRectF area = axis_.area_of(cell.time, top, height);
-    const bool non_finite = (cell.flags & SpanFlags::kNonFiniteOutput) != 0;
-    if (non_finite || (cell.flags & SpanFlags::kThrew) != 0) {
-      const QColor colour = non_finite ? theme().non_finite : theme().error;
-      const QRectF mark = at_least(area, kMinMarkPx);
-      painter_.fillRect(mark, with_alpha(colour, area.width() < kMinMarkPx ? 1 : 0.25F));
-      painter_.fillRect(mark.adjusted(0, 0, 0, 2 - height), colour);
-    }
+    paint_mark(cell, area);
     if (cell.count == 1 && area.width() >= kMinLabelledPx) paint_label(cell, area);
   }
 }

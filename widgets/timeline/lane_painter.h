@@ -23,6 +23,8 @@ class LanePainter {
   LanePainter(QPainter& painter, const TimeAxis& axis, const Process& process, const QString& search);
 
   void paint(const Lane& lane, const LaneHits* hits, int top, int height);
+  // Where the lane's spans are not in memory. It goes underneath.
+  void paint_overview(const LaneKey& key, int top, int height);
 
  private:
   struct Look {
@@ -33,7 +35,11 @@ class LanePainter {
 
   const Look& look_of(const LaneCell& cell);
   bool is_dimmed(const LaneCell& cell) const;
-  QImage pixel_row();
+  void query(const Lane& lane);
+  int width_in_columns() const;
+  double column_of(std::int64_t time_ns) const;
+  QImage pixel_row(bool is_overview);
+  void paint_mark(const LaneCell& cell, const QRectF& area);
   void paint_label(const LaneCell& cell, const QRectF& area);
   void paint_hits(const LaneHits& hits, int top, int height);
 
@@ -44,6 +50,7 @@ class LanePainter {
   std::optional<SpanMatcher> matcher_;
   std::unordered_map<std::uint64_t, Look> looks_;
   std::vector<LaneCell> cells_;
+  std::vector<bool> paged_out_;  // By column. Empty if none is.
 };
 
 }  // namespace stepscope

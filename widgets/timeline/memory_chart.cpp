@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "model/store/paging.h"
 #include "widgets/shared/memory_text.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/text.h"
@@ -93,7 +94,9 @@ std::vector<LegendEntry> MemoryChart::legend() const {
   const auto light =
       std::ranges::count_if(columns_, [](const Column& it) { return !it.known() && it.peak.has_value(); });
   if (light > 0) {
-    entries.push_back({QStringLiteral("light step's peak"), theme().muted_text, Swatch::Line});
+    entries.push_back({holds_all_detail(*memory_.process) ? QStringLiteral("light step's peak")
+                                                          : QStringLiteral("step's peak"),
+                       theme().muted_text, Swatch::Line});
     entries.push_back({QStringLiteral("at its end"), theme().text, Swatch::Line});
   }
   // What covers more of the chart comes first, since the legend may be cut short.

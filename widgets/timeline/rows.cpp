@@ -46,7 +46,7 @@ bool starts_folded(const GroupKey& group) {
 std::set<ThreadId> threads_with_spans(const Process& process) {
   std::set<ThreadId> threads;
   for (const auto& [key, lane] : process.lanes) {
-    if (lane.span_count() > 0) threads.insert(key.thread);
+    if (lane.span_count() > 0 || process.pages) threads.insert(key.thread);
   }
   if (process.open) {
     for (const auto& [key, lane] : process.open->lanes) threads.insert(key.thread);
@@ -84,7 +84,7 @@ void Rows::add_tracks(const Process& process, ThreadId thread) {
   const std::map<LaneKey, Lane>& lanes = lanes_of(process);
   for (auto at = lanes.lower_bound({thread}); at != lanes.end() && at->first.thread == thread; ++at) {
     const auto& [key, lane] = *at;
-    if (lane.span_count() == 0) continue;
+    if (lane.span_count() == 0 && !process.pages) continue;
     const bool new_track = std::exchange(previous, key.track) != key.track;
     const GroupKey track{process.stream, thread, key.track};
     if (!new_track && is_folded(track)) continue;

@@ -154,8 +154,10 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
   paint_coverage(painter, axis, process, top, bottom - top);
   LanePainter lanes(painter, axis, process, session.search_text());
   for (const Row* row : visible) {
-    if (row->lane)
+    if (row->lane) {
+      lanes.paint_overview(row->key, top_of(*row), row->height - 1);
       lanes.paint(*row->lane, annotations.hits(process.stream, row->key), top_of(*row), row->height - 1);
+    }
     if (row->kind == RowKind::Phases)
       paint_phase_band(painter, axis, process.history, top_of(*row), row->height - 1);
   }

@@ -8,6 +8,7 @@
 #include "model/analysis/findings/causes.h"
 #include "model/analysis/findings/compaction_notes.h"
 #include "model/analysis/findings/rules.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -30,11 +31,17 @@ Diagnosis diagnose(const Snapshot& snapshot, std::stop_token stop) {
   Diagnosis all;
   for (const auto& process : snapshot.processes) {
     Diagnosis found;
+    const auto sample = with_sample(*process, stop);
     for (const auto rule : kRules) {
-      if (!stop.stop_requested()) rule(*process, found, stop);
+      if (!stop.stop_requested()) rule(*sample, found, stop);
     }
     note_compaction(process->history, found);
-    fold_symptoms(*process, found.findings);
+    if (is_paged_out(*sample, kAllTime)) {
+      found.unchecked.push_back({"operators",
+                                 "the capture is large, so they were read only at its start, at its end "
+                                 "and around its first anomalies"});
+    }
+    fold_symptoms(*sample, found.findings);
     label(*process, found.findings);
     std::ranges::move(found.findings, std::back_inserter(all.findings));
     for (Unchecked& entry : found.unchecked)

@@ -11,6 +11,7 @@
 #include "model/analysis/findings/wording.h"
 #include "model/analysis/units.h"
 #include "model/format/digest.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -186,6 +187,10 @@ LoaderWork inspect_waits(const Process& process, std::int64_t since_ns, const st
                                         [](const PhaseInterval& each) { return each.time.begin_ns; });
   for (; phase != phases.end() && count < kMostWaits && !stop.stop_requested(); ++phase) {
     if (phase->phase != Phase::Data || process.history.detail_within(phase->time).empty()) continue;
+    const auto is_absent = [](const Coverage& part) {
+      return part.availability == Availability::PagedOut || part.availability == Availability::Evicted;
+    };
+    if (!holds_all_detail(process) && std::ranges::any_of(process.coverage(phase->time), is_absent)) continue;
     ++count;
     wait_ns += static_cast<double>(phase->time.duration_ns());
     work.device_busy_share += static_cast<double>(device_busy_ns(process, phase->time));

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "model/analysis/lineage/calls.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -23,11 +24,12 @@ class AllocationSearch {
       : process_(process), id_(id), stop_(std::move(stop)), memo_(memo) {
     const std::size_t chunk_count = process.allocations.chunk_count();
     if (memo.stream != process.stream || memo.structure != process.catalog.structure ||
-        memo.allocation != id || memo.chunk_count > chunk_count) {
+        memo.allocation != id || memo.fingerprint != process.allocations.fingerprint(memo.chunk_count)) {
       memo = {process.stream, process.catalog.structure, id, chunk_count};
     }
     const std::int64_t changed_ns =
         process.allocations.earliest_from(std::exchange(memo.chunk_count, chunk_count));
+    memo.fingerprint = process.allocations.fingerprint(chunk_count);
     for (LifeMemo::Search& search : std::views::values(memo.searches)) {
       search.resume_ns = std::min(search.resume_ns, changed_ns);
     }
@@ -162,6 +164,8 @@ std::string moment_text(const History& history, std::int64_t time_ns) {
 void add_memory(const Process& process, TimeRange step, const AllocationSearch& search, TensorLife& life) {
   if (const auto event = search.allocated_before(step.end_ns)) {
     add_allocation(process, *event, life);
+  } else if (!holds_all_detail(process)) {
+    life.allocation_note = "not seen: earlier than the operators that were read";
   } else {
     life.allocation_note = "not seen: earlier, while operators were not recorded";
   }
@@ -171,6 +175,8 @@ void add_memory(const Process& process, TimeRange step, const AllocationSearch& 
     // An operator's scratch is gone before the operator ends.
     for (LifeEvent& earlier : life.events) earlier.time_ns = std::min(earlier.time_ns, event->time_ns);
     life.events.push_back(memory_event(process, LifeEventKind::Freed, *event));
+  } else if (!holds_all_detail(process)) {
+    life.free_note = "not seen among the operators that were read";
   } else if (process.missing_detail || !process.history.drops.empty()) {
     life.free_note = "not seen, but some records are missing";
   } else {

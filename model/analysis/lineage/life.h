@@ -52,6 +52,7 @@ struct LifeMemo {
   std::shared_ptr<const void> structure;  // Tells one reading of a run from another.
   AllocationId allocation{};
   std::size_t chunk_count = 0;
+  std::uint64_t fingerprint = 0;                                       // Of those chunks.
   std::map<std::pair<AllocationKind, std::int64_t>, Search> searches;  // By where they began.
 };
 

@@ -59,6 +59,7 @@ bool BlockLedger::book(const std::vector<AllocationEvent>& events, bool follows_
   bool consistent = true;
   for (const AllocationEvent& event : events) {
     if (event.id == AllocationId::None) continue;
+    if (follows_on && event.kind == AllocationKind::LiveAtDetailStart && live_.contains(event.id)) continue;
     LedgerEntry* known = touch(event.id);
     LedgerEntry& entry = known != nullptr ? *known : add(event);
     MemoryBlock& block = entry.block;

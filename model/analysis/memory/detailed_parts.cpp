@@ -1,8 +1,12 @@
 #include "model/analysis/memory/detailed_parts.h"
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
 #include "model/analysis/memory/step_memory.h"
+#include "model/store/page_directory.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -76,21 +80,63 @@ void flag(std::vector<DetailedPart>& parts, TimeRange time, bool DetailedPart::*
   for (; part != parts.end() && part->time.begin_ns < time.end_ns; ++part) (*part).*loss = true;
 }
 
+// The stretches with detail, less what is paged out or was evicted.
+std::vector<TimeRange> windows_at_hand(const Process& process) {
+  if (holds_all_detail(process)) return process.history.detail_within(process.time);
+  std::vector<TimeRange> windows;
+  for (const auto& [time, availability] : process.coverage(process.time)) {
+    if (availability == Availability::PagedOut || availability == Availability::Evicted) continue;
+    for (const TimeRange window : process.history.detail_within(time)) {
+      if (!windows.empty() && windows.back().end_ns == window.begin_ns) {
+        windows.back().end_ns = window.end_ns;
+      } else {
+        windows.push_back(window);
+      }
+    }
+  }
+  return windows;
+}
+
+// Parts that begin amid detail know what is alive only from the next list of it on. Without one they stay,
+// as incomplete.
+void begin_at_listings(const History& history, const AllocationLog& log, std::vector<DetailedPart>& parts) {
+  std::vector<DetailedPart> kept;
+  for (auto first = parts.begin(); first != parts.end();) {
+    const auto end = std::find_if_not(first + 1, parts.end(), std::mem_fn(&DetailedPart::follows_on));
+    const std::int64_t begin_ns = first->time.begin_ns;
+    first->lacks_frames = !history.detail_within({begin_ns - 1, begin_ns}).empty();
+    for (auto part = first; first->lacks_frames && part != end; ++part) {
+      const auto events = log.events_in({part->time.begin_ns + 1, part->time.end_ns});
+      const auto listed =
+          std::ranges::find(events, AllocationKind::LiveAtDetailStart, &AllocationEvent::kind);
+      if (listed == events.end()) continue;
+      *part = {part->step, {listed->time_ns - 1, part->time.end_ns}};
+      first = part;
+    }
+    kept.insert(kept.end(), first, end);
+    first = end;
+  }
+  parts = std::move(kept);
+}
+
 }  // namespace
 
 std::vector<DetailedPart> detailed_parts(const Process& process, Allocator allocator) {
   std::vector<DetailedPart> parts;
   // A trace without allocations says nothing of memory, not that none was held.
   if (process.info.trace && allocations_of(process, allocator).chunk_count() == 0) return parts;
-  for (const TimeRange window : process.history.detail_within(process.time)) {
-    cut_window(process.history.steps, window, parts);
-  }
+  for (const TimeRange window : windows_at_hand(process)) cut_window(process.history.steps, window, parts);
+  if (!holds_all_detail(process) || !process.history.steps.compacted().empty())
+    begin_at_listings(process.history, allocations_of(process, allocator), parts);
   cut_stepless_trace(process, allocations_of(process, allocator), parts);
   for (const Refusal& refusal : refusals_of(process.history)) {
     if (refusal.allocator == allocator) add_listing(process, refusal, parts);
   }
   for (const Drop& drop : process.history.drops) {
     flag(parts, {clamp_time(drop.begin_ns) - 1, drop.end_ns}, &DetailedPart::dropped_records);
+  }
+  if (process.pages) {
+    for (const TimeRange time : process.pages->unreadable) flag(parts, time, &DetailedPart::lacks_frames);
   }
   if (!process.missing_detail) return parts;
   for (const auto& [time, availability] : process.coverage(process.time)) {

@@ -76,9 +76,11 @@ StepMemoryPtr RunMemory::of_step(std::int64_t step) const {
 
 void MemoryAnalysis::drop_outdated(const Process& process, const std::vector<DetailedPart>& parts) {
   const AllocationLog& log = allocations_of(process, allocator_);
-  if (std::exchange(stream_, process.stream) != process.stream || log.chunk_count() < chunks_seen_)
+  if (std::exchange(stream_, process.stream) != process.stream ||
+      log.fingerprint(chunks_seen_) != fingerprint_)
     results_.clear();
   const std::int64_t news_ns = log.earliest_from(std::exchange(chunks_seen_, log.chunk_count()));
+  fingerprint_ = log.fingerprint(chunks_seen_);
   std::size_t valid = 0;
   for (; valid < std::min(results_.size(), parts.size()); ++valid) {
     DetailedPart part = parts[valid];
@@ -102,8 +104,12 @@ RunMemoryPtr MemoryAnalysis::update(const Process& process, const std::stop_toke
     const bool follows_on = batch.front().follows_on;
     const TimeRange time = hull(batch.front().time, batch.back().time);
     const OuterOperators operators(process, time, stop);
-    const auto events =
+    auto events =
         allocations_of(process, allocator_).events_in({time.begin_ns + (follows_on ? 1 : 0), time.end_ns});
+    // A list made amid detail is for readers that begin there. One that raced with a free would mislead.
+    if (follows_on && allocator_.is_cpu() && !process.info.trace)
+      std::erase_if(events,
+                    [](const auto& event) { return event.kind == AllocationKind::LiveAtDetailStart; });
     const bool consistent = ledger.book(events, follows_on, operators) &&
                             !lacks_listing(process.history, counts, batch.front(), events);
     const std::vector<MemoryBlock> unseen = classify_blocks(process, time, operators, ledger, stop);

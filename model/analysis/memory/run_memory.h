@@ -39,7 +39,7 @@ struct RunMemory {
 using RunMemoryPtr = std::shared_ptr<const RunMemory>;
 
 // Follows one process as it grows, and computes each finished step once. Use it from one thread at a time,
-// and not from the GUI's.
+// and not from the GUI's. Of a paged process it takes the pages in memory, and so stays within their budget.
 class MemoryAnalysis {
  public:
   explicit MemoryAnalysis(Allocator allocator = {}) : allocator_(allocator) {}
@@ -59,6 +59,7 @@ class MemoryAnalysis {
   Allocator allocator_;
   StreamId stream_{};
   std::size_t chunks_seen_ = 0;
+  std::uint64_t fingerprint_ = 0;  // Of those chunks.
   std::vector<Result> results_;
 };
 

@@ -8,6 +8,8 @@
 #include <tuple>
 #include <utility>
 
+#include "model/store/paging.h"
+
 namespace stepscope {
 namespace {
 
@@ -28,8 +30,9 @@ using Profile = std::map<SiteKey, Site>;
 
 bool has_operators(const Process& process, const Step* step) {
   if (!step || step->detail != StepDetail::Full) return false;
-  return std::ranges::all_of(process.coverage(step->time),
-                             [](const Coverage& part) { return part.availability == Availability::Ready; });
+  return std::ranges::all_of(process.coverage(step->time), [](const Coverage& part) {
+    return part.availability == Availability::Ready || part.availability == Availability::PagedOut;
+  });
 }
 
 // Time in these is the symptom.
@@ -53,7 +56,8 @@ void add_site(const Process& process, SiteKind kind, const Span& span, std::int6
 Profile profile_of(const Process& process, const Step& step) {
   Profile profile;
   std::vector<Span> operators;
-  for (const auto& [key, lane] : process.lanes) {
+  const auto in_step = with_detail(process, {&step.time, 1});
+  for (const auto& [key, lane] : in_step->lanes) {
     if (key.track != Track::Operators && key.track != Track::Modules) continue;
     lane.for_each(step.time, [&](const SpanView& view) {
       const Span& span = view.span;
@@ -93,7 +97,9 @@ std::optional<std::size_t> peer_with_operators(const JobIndex& job, std::size_t 
 // The innermost span of that thread and track at a time.
 std::optional<Span> innermost_at(const Process& process, ThreadId thread, Track track, std::int64_t time_ns) {
   std::optional<Span> found;
-  for (const auto& [key, lane] : process.lanes) {
+  const TimeRange instant{time_ns, time_ns};
+  const auto then = with_detail(process, {&instant, 1});
+  for (const auto& [key, lane] : then->lanes) {
     if (key.thread != thread || key.track != track) continue;
     if (const auto view = lane.span_at(time_ns)) found = view->span;
   }

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "model/export/chrome/events.h"
 #include "model/export/chrome/json_text.h"
 #include "model/format/observation_kind.h"
+#include "model/store/paging.h"
 
 namespace stepscope::chrome {
 namespace {
@@ -29,17 +31,25 @@ class AllocatorEvents {
     if (totals != process.history.device_memory.end()) totals_ = &totals->second;
   }
 
-  void write(const AllocationLog& log) {
-    const std::int64_t slice_ns = (process_.time.duration_ns() / kSlices) + 1;
+  void write(const AllocationLog& log, TimeRange window) {
+    const TimeRange run = intersection(process_.time, window);
+    const std::int64_t slice_ns = (run.duration_ns() / kSlices) + 1;
     for (std::int64_t slice = 0; slice < kSlices; ++slice) {
-      const std::int64_t begin_ns = process_.time.begin_ns + (slice * slice_ns);
-      const TimeRange time{slice == 0 ? kAllTime.begin_ns : begin_ns,
-                           slice + 1 == kSlices ? kAllTime.end_ns : begin_ns + slice_ns - 1};
+      const std::int64_t begin_ns = run.begin_ns + (slice * slice_ns);
+      const std::int64_t end_ns = slice + 1 == kSlices ? window.end_ns : begin_ns + slice_ns;
+      const TimeRange time{slice == 0 ? window.begin_ns : begin_ns, std::min(end_ns, window.end_ns) - 1};
       for (const AllocationEvent& event : log.events_in(time)) write(event);
     }
   }
 
  private:
+  // Then the total is unknown until the next list of what is alive.
+  bool follows_evicted_detail(std::int64_t time_ns) const {
+    if (!process_.evicted) return false;
+    const auto after = std::ranges::upper_bound(*process_.evicted, time_ns, {}, &TimeRange::end_ns);
+    return after != process_.evicted->begin() && after[-1].end_ns > listed_at_ns_;
+  }
+
   void write(const AllocationEvent& event) {
     if (event.kind == AllocationKind::LiveAtDetailStart) {
       // Each list of live blocks replaces all that was known.
@@ -48,6 +58,7 @@ class AllocatorEvents {
         allocated_bytes_ = 0;
       }
       listed_.insert(event.id);
+      listed_at_ns_ = event.time_ns;
       allocated_bytes_ += event.bytes;
       return;
     }
@@ -63,6 +74,7 @@ class AllocatorEvents {
     describe_device(device_, out_);
     out_.argument("Addr", raw(event.id));
     out_.argument("Bytes", (is_freed ? "-" : "") + std::to_string(event.bytes));
+    if (follows_evicted_detail(event.time_ns)) return;
     out_.argument("Total Allocated", allocated_bytes_);
     if (reserved_bytes) out_.argument("Total Reserved", *reserved_bytes);
     out_.counter(counter_name_, row, event.time_ns);
@@ -85,15 +97,20 @@ class AllocatorEvents {
   const AppendLog<DeviceMemory>* totals_ = nullptr;
   std::size_t totals_passed_ = 0;
   std::unordered_set<AllocationId> listed_;
+  std::int64_t listed_at_ns_ = kAllTime.begin_ns;
   std::uint64_t allocated_bytes_ = 0;
 };
 
 }  // namespace
 
 void write_memory(const Process& process, Rows& rows, EventWriter& out) {
-  AllocatorEvents(process, std::nullopt, rows, out).write(process.allocations);
-  for (const auto& [device, log] : process.device_allocations)
-    AllocatorEvents(process, device, rows, out).write(log);
+  AllocatorEvents host(process, std::nullopt, rows, out);
+  std::map<std::int32_t, AllocatorEvents> devices;
+  for_each_window(process, kAllTime, {}, [&](const Process& in_window, TimeRange window) {
+    host.write(in_window.allocations, window);
+    for (const auto& [device, log] : in_window.device_allocations)
+      devices.try_emplace(device, process, device, rows, out).first->second.write(log, window);
+  });
   for (const Observation& seen : process.history.observations) {
     if (seen.kind != ObservationKind::OutOfMemory) continue;
     out.instant(R"("[OutOfMemory]")", rows.of(seen.span ? seen.span.thread : rows.main_thread()),

@@ -2,16 +2,22 @@
 
 #include <algorithm>
 
+#include "model/store/paging.h"
+
 namespace stepscope::chrome {
 
 SequenceNumbers::SequenceNumbers(const Process& process) : history_(process.history) {
-  for (const auto& [key, lane] : process.lanes) {
-    if (key.track != Track::Operators) continue;
-    lane.for_each(kAllTime, [&](const SpanView& view) {
-      if (view.span.forward) makers_.emplace_back(view.span.forward.begin_ns, view.span.forward.id);
-      return true;
-    });
-  }
+  const auto note_maker = [&](const SpanView& view) {
+    if (view.span.forward) makers_.emplace_back(view.span.forward.begin_ns, view.span.forward.id);
+    return true;
+  };
+  for_each_page(
+      process, [](TimeRange /*page*/) { return true; }, /*reversed=*/false, {},
+      [&](const std::map<LaneKey, Lane>& lanes) {
+        for (const auto& [key, lane] : lanes) {
+          if (key.track == Track::Operators) lane.for_each(kAllTime, note_maker);
+        }
+      });
   std::ranges::sort(makers_);
   makers_.erase(std::ranges::unique(makers_).begin(), makers_.end());
 }

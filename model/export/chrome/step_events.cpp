@@ -66,8 +66,8 @@ void write_open_items(const Process& process, Rows& rows, EventWriter& out) {
 void write_steps(const Process& process, Rows& rows, EventWriter& out) {
   const History& history = process.history;
   if (!history.steps.empty()) {
-    const bool nests = history.steps.compacted().empty() && rows.main_thread() != ThreadId::None &&
-                       steps_nest_on(process, rows.main_thread());
+    const bool nests = history.steps.compacted().empty() && !process.pages &&
+                       rows.main_thread() != ThreadId::None && steps_nest_on(process, rows.main_thread());
     const Row row = nests ? rows.of(rows.main_thread()) : rows.add("Steps");
     for (const CompactedSteps& bucket : history.steps.compacted()) {
       out.span(kCategory, fmt::format("\"steps {}-{}, compacted\"", bucket.first_step, bucket.end_step - 1),
@@ -100,9 +100,12 @@ void write_steps(const Process& process, Rows& rows, EventWriter& out) {
   }
   for (const Coverage& part : process.coverage(process.time)) {
     if (part.availability == Availability::Ready || part.time.duration_ns() == 0) continue;
+    if (part.availability == Availability::PagedOut) continue;
     if (!gaps) gaps = rows.add("Not recorded");
     const bool is_light = part.availability == Availability::NotRecorded;
-    out.span(kCategory, is_light ? light_name : R"("records are missing")", *gaps, part.time);
+    const char* const loss = part.availability == Availability::Evicted ? R"("removed by --max-size")"
+                                                                        : R"("records are missing")";
+    out.span(kCategory, is_light ? light_name : loss, *gaps, part.time);
   }
 }
 

@@ -12,3 +12,6 @@ if(STEPSCOPE_TORCH)
   target_link_libraries(latency_bench PRIVATE stepscope_viewer Qt6::Test)
   target_compile_definitions(latency_bench PRIVATE WORKLOAD_SCRIPT="${PROJECT_SOURCE_DIR}/tests/bench/workloads/train.py")
 endif()
+
+add_executable(large_capture_bench large_capture_bench.cpp)
+target_link_libraries(large_capture_bench PRIVATE stepscope_viewer stepscope_large_capture)

@@ -5,6 +5,7 @@
 #include "model/analysis/findings/non_finite/explain.h"
 #include "model/analysis/findings/non_finite/search.h"
 #include "model/analysis/findings/wording.h"
+#include "model/store/paging.h"
 
 namespace stepscope::non_finite {
 namespace {
@@ -107,6 +108,9 @@ Finding explain_damage(const Process& process, const Damage& damage, const Suspe
     finding.message += " The operator that made it was not seen.";
     finding.advice +=
         "Operators are scanned only in host memory: to name the one, run this step's batch on the CPU.";
+  } else if (process.history.steps[damage.step].detail == StepDetail::Full && !holds_all_detail(process)) {
+    finding.message += " This step's operators were not read, or are no longer in the capture.";
+    finding.advice += "Select the step: if they are there, the timeline marks those with such a result.";
   } else if (process.history.steps[damage.step].detail == StepDetail::Full) {
     finding.message += " Some of this step's operators were dropped, or have not arrived.";
     finding.advice +=
