@@ -32,6 +32,7 @@ using Clock = std::chrono::steady_clock;
 constexpr Seconds kAllowance{0.2};
 constexpr Seconds kAllowanceAfterFault{3};
 
+constexpr std::size_t kBudgetBytes = std::size_t{128} << 20;  // For steps, and again for spans.
 constexpr Seconds kReadInterval{1};
 constexpr double kRestAfterReading = 6;  // Times as long as it took.
 constexpr double kRestAfterDiagnosis = 30;
@@ -61,7 +62,10 @@ class ClosingCheck {
   explicit ClosingCheck(const std::string& folder)
       : folder_(folder),
         options_{.on_progress = [this](const SourceProgress&) { pace_reading(); }, .skips_tensors = true},
-        reading_{options_, FrameAdapter(store_, {}, options_.skips_tensors)} {}
+        reading_{options_, FrameAdapter(store_, {}, options_.skips_tensors)} {
+    store_.set_history_budget(kBudgetBytes);
+    store_.set_detail_budget(kBudgetBytes);
+  }
 
   [[noreturn]] void run() {
     if (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 0) > 0) await_end();

@@ -158,16 +158,13 @@ def test_the_check_for_faults_is_quick_however_long_the_capture():
     assert "only part of the capture was checked" in result.stderr
 
 
-def test_the_check_for_faults_can_be_interrupted_and_the_exit_code_stays():
+def test_the_check_for_faults_can_be_interrupted_and_the_exit_code_stays(monkeypatch):
+    monkeypatch.setenv("STEPSCOPE_CHECK_SECONDS", "1000")
     command = ["stepscope", "run", "-o", "long.stepscope", script(RECORD_ENDLESSLY)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as supervisor:
-
-        def is_checking():
-            children = Path(f"/proc/{supervisor.pid}/task/{supervisor.pid}/children").read_text().split()
-            with contextlib.suppress(OSError):
-                return any("--brief" in Path(f"/proc/{pid}/cmdline").read_text() for pid in children)
-
-        wait_until(is_checking)
+        # The address goes once the command has ended.
+        wait_until(lambda: list(Path("long.stepscope").glob("*.frames")))
+        wait_until(lambda: not Path("long.stepscope/live-address").exists())
         supervisor.send_signal(signal.SIGINT)
         stderr = supervisor.communicate(timeout=PATIENCE_S)[1]
     shutil.rmtree("long.stepscope")

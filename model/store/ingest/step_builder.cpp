@@ -33,8 +33,8 @@ DetailReason StepBuilder::take_reason(std::int64_t end_ns) {
 
 void StepBuilder::begin_after_pause(Step& step) const {
   const Pause* pause = recording_state(history_).last_pause_before(step.time.end_ns);
-  if (pause == nullptr || pause->time.end_ns < step.time.begin_ns) return;
-  step.time.begin_ns = std::min(pause->time.end_ns, step.time.end_ns);
+  if (pause == nullptr || (pause->time.end_ns < step.time.begin_ns && !history_.steps.empty())) return;
+  step.time.begin_ns = std::clamp(pause->time.end_ns, step.time.begin_ns, step.time.end_ns);
   step.follows_pause = true;
 }
 

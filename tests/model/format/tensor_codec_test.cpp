@@ -100,7 +100,8 @@ TEST(Commands, TravelInARequestWithTheTensorsThatTheViewerHas) {
       .subscribe = Subscribe{},
       .commands = {FetchTensor{{ParameterId{1}, BindingRole::Gradient}},
                    FetchTensor{{ParameterId{2}, BindingRole::OptimizerState, OptimizerId{1}, StringId{4}}},
-                   FetchTiles{CopyId{3}, 5, UINT32_MAX}}};
+                   FetchTiles{CopyId{3}, 5, UINT32_MAX}, PauseRecording{}, ResumeRecording{7},
+                   RecordInFull{9, 10}, SetDetailLevel{4, true}}};
   request.subscribe->cursor.tensors.insert(4, 9);
   EXPECT_TRUE(sent(request) == request);
 }
@@ -109,7 +110,9 @@ TEST(Commands, ThatMakeNoSenseOrAreTooManyAreLeftOut) {
   const Request senseless{.commands = {FetchTensor{}, FetchTensor{{ParameterId{1}, BindingRole{9}}},
                                        FetchTensor{{ParameterId{1}, BindingRole::OptimizerState}},
                                        FetchTensor{{ParameterId{1}, BindingRole::Value, {}, StringId{4}}},
-                                       FetchTiles{CopyId::None, 0, 1}, FetchTiles{CopyId{1}, 0, 0}}};
+                                       FetchTiles{CopyId::None, 0, 1}, FetchTiles{CopyId{1}, 0, 0},
+                                       PauseRecording{-1}, ResumeRecording{-1}, RecordInFull{0, 0},
+                                       RecordInFull{0, 1001}, SetDetailLevel{-1}}};
   EXPECT_TRUE(sent(senseless).commands.empty());
   const Request flood{.commands = std::vector<Command>(1000, FetchTiles{CopyId{1}, 0, 1})};
   EXPECT_EQ(sent(flood).commands.size(), kMaxCommandsInRequest);
