@@ -4,6 +4,7 @@ project(Stepscope VERSION 0.1.0 LANGUAGES CXX)
 option(STEPSCOPE_VIEWER "Build the Qt viewer" ON)
 option(STEPSCOPE_TORCH "Build the torch shim and the Python package" ON)
 option(STEPSCOPE_TESTS "Build tests and benchmarks" ON)
+option(STEPSCOPE_FUZZERS "Link the fuzzers; needs clang and -fsanitize=fuzzer-no-link" OFF)
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)

@@ -195,7 +195,7 @@ void MainWindow::ask_for_address() {
   auto* dialog = new QInputDialog(this);
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->setWindowTitle("Connect to a live run");
-  dialog->setLabelText("The address that stepscope run printed, such as ipc:///tmp/run.sock:");
+  dialog->setLabelText("ssh://HOST, or the address that stepscope run printed:");
   dialog->setOkButtonText("Connect");
   connect(dialog, &QInputDialog::textValueSelected, this, [this](const QString& address) {
     if (!address.trimmed().isEmpty()) open({address.trimmed()});

@@ -5,6 +5,8 @@ add_dependencies(window_test stepscope-viewer)
 if(STEPSCOPE_TORCH)
   stepscope_qt_test(live_trainer_test SOURCES live_trainer_test.cpp LIBRARIES stepscope_viewer)
   target_compile_definitions(live_trainer_test PRIVATE TRAINER_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/paced_trainer.py")
+  stepscope_qt_test(hostile_names_test SOURCES hostile_names_test.cpp LIBRARIES stepscope_viewer)
+  target_compile_definitions(hostile_names_test PRIVATE HOSTILE_SCRIPT="${PROJECT_SOURCE_DIR}/tests/e2e/hostile_names.py")
   stepscope_qt_test(live_fetch_test SOURCES live_fetch_test.cpp LIBRARIES stepscope_viewer)
   target_compile_definitions(live_fetch_test PRIVATE FETCHED_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/fetched_trainer.py")
 

@@ -1,0 +1,34 @@
+"""Real captures that earlier releases recorded, beside the reports that those releases gave."""
+
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from recording import Recording, run
+
+CAPTURES = Path(__file__).with_name("captures")
+
+
+def with_keys_of(old, new):
+    """`new` without the keys that have been added since `old`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: with_keys_of(old[key], new[key]) for key in old.keys() & new.keys()}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(with_keys_of, old, new))
+    return new
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_version_1_opens_whole_and_reports_the_same(tmp_path, packed):
+    source = CAPTURES / "version_1"
+    if packed:
+        run("stepscope", "export", source, "-o", source := tmp_path / "packed.stepscope")
+    released = json.loads(gzip.decompress((CAPTURES / "version_1.report.json.gz").read_bytes()))
+    del released["not_checked"]  # It lists today's rules.
+    assert with_keys_of(released, Recording(source).report) == released
+
+    run("stepscope", "export", source, "-o", tmp_path / "kept.npy", "--parameter", "0.weight", "--step", "2")
+    norm = Recording(source).parameters()["0.weight"]["gradient_norms"]["2"]
+    assert np.linalg.norm(np.load(tmp_path / "kept.npy")) == pytest.approx(norm)

@@ -1,0 +1,4 @@
+stepscope_test(remote_test SOURCES remote_test.cpp LIBRARIES stepscope_frame_support stepscope_gateway PkgConfig::zmq)
+
+add_executable(follow_source follow_source.cpp)
+target_link_libraries(follow_source PRIVATE stepscope_sources stepscope_store)
