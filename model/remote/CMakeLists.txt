@@ -4,4 +4,4 @@ target_link_libraries(stepscope_link PUBLIC stepscope_wire PRIVATE PkgConfig::zm
 
 # The job's end.
 add_library(stepscope_gateway STATIC gateway.cpp run_survey.cpp stdio_gateway.cpp stored_stream.cpp tcp_gateway.cpp)
-target_link_libraries(stepscope_gateway PUBLIC stepscope_link PRIVATE stepscope_sources PkgConfig::xxhash PkgConfig::zmq)
+target_link_libraries(stepscope_gateway PUBLIC stepscope_link PRIVATE stepscope_index stepscope_sources PkgConfig::xxhash PkgConfig::zmq)

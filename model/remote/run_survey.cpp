@@ -6,7 +6,7 @@
 
 #include "model/format/error.h"
 #include "model/format/frame_file.h"
-#include "model/remote/stored_stream.h"
+#include "model/format/stream_files.h"
 #include "model/sources/capture_files.h"
 
 namespace stepscope {
@@ -25,14 +25,9 @@ bool is_listening(ListenerProbe& probe) {
   }
 }
 
-// Of each stream. Its writer always holds the newest.
-std::map<StreamId, std::string> newest_summary_segments(const std::string& capture_path) {
-  std::map<StreamId, std::string> newest;
-  for (const SegmentName& name : segments_in(capture_path)) {
-    std::string& path = newest[name.stream];
-    if (name.kind == FrameKind::Summary) path = capture_path + '/' + name.file_name();
-  }
-  return newest;
+// Its writer always holds the newest summary segment.
+bool has_writer(const StreamFiles& files) {
+  return !files.summaries.empty() && is_being_written(files.summaries.back().path);
 }
 
 }  // namespace
@@ -44,8 +39,8 @@ bool is_being_recorded(const std::string& capture_path) {
   } catch (const Error&) {
     return false;
   }
-  return std::ranges::any_of(newest_summary_segments(capture_path),
-                             [](const auto& entry) { return is_being_written(entry.second); });
+  return std::ranges::any_of(list_streams(capture_path),
+                             [](const auto& entry) { return has_writer(entry.second); });
 }
 
 RunSurvey::RunSurvey(std::string capture_path, ViewerContext& context)
@@ -69,7 +64,7 @@ void RunSurvey::update() {
                   server.status->process_addresses.end());
   }
   for (const std::string& address : listed) find(address);
-  list_streams();
+  update_streams();
 }
 
 void RunSurvey::find(const std::string& address) {
@@ -109,11 +104,11 @@ bool RunSurvey::hear_answers() {
   return has_news;
 }
 
-void RunSurvey::list_streams() {
+void RunSurvey::update_streams() {
   const Clock::time_point now = Clock::now();
   for (auto& [stream, known] : streams_) known.address.clear();
-  for (const auto& [stream, path] : newest_summary_segments(capture_path_)) {
-    if (streams_.try_emplace(stream).second || is_being_written(path)) written_at_[stream] = now;
+  for (const auto& [stream, files] : list_streams(capture_path_)) {
+    if (streams_.try_emplace(stream).second || has_writer(files)) written_at_[stream] = now;
   }
   bool awaits_answer = false;
   for (const auto& [address, server] : servers_) {

@@ -47,7 +47,7 @@ class RunSurvey {
 
   void find(const std::string& address);
   bool hear_answers();
-  void list_streams();
+  void update_streams();
 
   std::string capture_path_;
   ViewerContext& context_;

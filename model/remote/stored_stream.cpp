@@ -1,23 +1,13 @@
 #include "model/remote/stored_stream.h"
 
-#include <algorithm>
-#include <filesystem>
-#include <tuple>
 #include <utility>
 
 #include "model/format/error.h"
+#include "model/format/stream_files.h"
+#include "model/index/segment_index.h"
 
 namespace stepscope {
 namespace {
-
-namespace fs = std::filesystem;
-
-int turn_of(FrameKind kind) {
-  if (kind == FrameKind::History) return 0;
-  if (kind == FrameKind::Summary) return 1;
-  if (kind == FrameKind::Evicted) return 2;
-  return kind == FrameKind::Detail ? 3 : 4;
-}
 
 bool insert_new(SequenceSet& set, std::uint64_t sequence) {
   if (set.contains(sequence)) return false;
@@ -32,19 +22,6 @@ bool advance(std::uint64_t& next, std::uint64_t sequence) {
 }
 
 }  // namespace
-
-std::vector<SegmentName> segments_in(const std::string& capture_path) {
-  std::vector<SegmentName> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(capture_path, error), end; entry != end; entry.increment(error)) {
-    const auto name = SegmentName::parse(entry->path().filename().string());
-    if (name && entry->is_regular_file(error)) names.push_back(*name);
-  }
-  std::ranges::sort(names, {}, [](const SegmentName& name) {
-    return std::tuple(name.stream, turn_of(name.kind), name.first_sequence);
-  });
-  return names;
-}
 
 StoredStream::StoredStream(std::string capture_path, StreamId stream, Subscribe request)
     : capture_path_(std::move(capture_path)), stream_(stream), request_(std::move(request)) {}
@@ -65,35 +42,54 @@ std::optional<Frame> StoredStream::next_frame() {
 void StoredStream::list_unread() {
   must_list_ = false;
   unread_.clear();
-  bytes_on_disk_ = 0;
-  std::vector<SegmentName> names = segments_in(capture_path_);
-  std::erase_if(names, [&](const SegmentName& name) { return name.stream != stream_; });
-  std::set<std::string> present;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const std::string path = *present.insert(capture_path_ + '/' + names[i].file_name()).first;
-    std::error_code error;
-    if (const std::uint64_t bytes = fs::file_size(path, error); !error) bytes_on_disk_ += bytes;
-    const bool has_next = i + 1 < names.size() && names[i + 1].kind == names[i].kind;
-    if (!finished_.contains(path) && !has_all(names[i], has_next ? names[i + 1].first_sequence : UINT64_MAX))
-      unread_.push_back({path, names[i].kind});
-  }
-  std::erase_if(finished_, [&](const std::string& path) { return !present.contains(path); });
-  std::erase_if(begun_, [&](const auto& entry) {
-    return std::ranges::count(unread_, entry.first, &Unread::path) == 0;
+  const Cursor& cursor = request_.cursor;
+  const StreamFiles files = list_stream(capture_path_, stream_);
+  bytes_on_disk_ = files.bytes();
+  std::set<std::string> lacking;
+  const auto add = [&](const std::vector<StreamFile>& list, FrameKind kind, const auto& has_all) {
+    for (std::size_t i = 0; i < list.size(); ++i) {
+      if (has_all(list[i].number, i + 1 < list.size() ? list[i + 1].number : UINT64_MAX)) continue;
+      lacking.insert(list[i].path);
+      if (!finished_.contains(list[i].path)) unread_.push_back({list[i].path, kind});
+    }
+  };
+  const StreamFile* history =
+      files.history_for(cursor.next_summary, request_.follow ? kExactBytesToOpen : UINT64_MAX);
+  const bool skips_tensors = cursor.tensors.first_missing() == UINT64_MAX;
+  add(files.histories, FrameKind::History,
+      [&](auto first, auto) { return !history || first != history->number; });
+  add(files.summaries, FrameKind::Summary, [&](auto, auto end) {
+    return cursor.next_summary >= end ||
+           (history && !finished_.contains(history->path) && history->number >= end);
   });
+  add(files.evicted, FrameKind::Evicted, [](auto, auto) { return false; });
+  add(files.details, FrameKind::Detail,
+      [&](auto first, auto end) { return cursor.details.first_missing(first) >= end; });
+  add(files.tensors, FrameKind::Tensor, [&](auto, auto) { return skips_tensors; });
+  std::erase_if(finished_, [&](const std::string& path) { return !lacking.contains(path); });
+  std::erase_if(begun_, [&](const auto& entry) { return !lacking.contains(entry.first); });
 }
 
-bool StoredStream::has_all(const SegmentName& name, std::uint64_t end_sequence) const {
-  const Cursor& cursor = request_.cursor;
-  if (name.kind == FrameKind::Summary) return cursor.next_summary >= end_sequence;
-  if (name.kind == FrameKind::History) return cursor.next_summary >= name.first_sequence;
-  if (name.kind == FrameKind::Detail)
-    return cursor.details.first_missing(name.first_sequence) >= end_sequence;
-  return name.kind == FrameKind::Tensor && cursor.tensors.first_missing() == UINT64_MAX;
+std::optional<Frame> StoredStream::index_in_place_of(const std::string& path) {
+  auto index = read_segment_index(path);
+  if (!index) return std::nullopt;
+  SequenceSet sent = request_.cursor.details;
+  for (const IndexedPage& page : index->pages) {
+    const std::uint64_t before = sent.size();
+    sent.insert(page.facts.first_sequence, page.facts.end_sequence);
+    if (sent.size() != before + page.facts.frames()) return std::nullopt;  // The viewer has part of it.
+  }
+  request_.cursor.details = std::move(sent);
+  finished_.insert(path);
+  return std::move(index->frame);
 }
 
 std::optional<Frame> StoredStream::next_of(const Unread& file) {
+  if (finished_.contains(file.path)) return std::nullopt;
   try {
+    if (file.kind == FrameKind::Detail && request_.takes_indexes && !begun_.contains(file.path)) {
+      if (auto index = index_in_place_of(file.path)) return index;
+    }
     FrameFile& frames = begun_.try_emplace(file.path, file.path).first->second;
     const auto next_lacking = [&]() -> std::optional<Frame> {
       while (const auto frame = frames.next()) {
@@ -106,7 +102,7 @@ std::optional<Frame> StoredStream::next_of(const Unread& file) {
     if (frames.bytes_read() == 0 || is_being_written(file.path)) return std::nullopt;
     if (auto frame = next_lacking()) return frame;
   } catch (const Error&) {
-    must_list_ = finished_.insert(file.path).second;  // It may have been replaced by a compacted one.
+    must_list_ = file.kind != FrameKind::Evicted;  // It may have been replaced by a compacted one.
   }
   begun_.erase(file.path);
   // The list of evictions is written again under the same name.

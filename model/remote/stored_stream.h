@@ -9,14 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "model/format/capture_layout.h"
 #include "model/format/frame_file.h"
 #include "model/format/messages.h"
 
 namespace stepscope {
-
-// By stream, then in the order in which a viewer needs them. Plain files only.
-std::vector<SegmentName> segments_in(const std::string& capture_path);
 
 class StoredStream {
  public:
@@ -33,7 +29,7 @@ class StoredStream {
   };
 
   void list_unread();
-  bool has_all(const SegmentName& name, std::uint64_t end_sequence) const;
+  std::optional<Frame> index_in_place_of(const std::string& path);
   std::optional<Frame> next_of(const Unread& file);
   bool take_if_lacking(const FrameHeader& header);
 

@@ -1,7 +1,7 @@
 # Every build compiles them, so that they cannot rot. Only clang has the engine to link.
 foreach(name IN ITEMS frames messages traces)
   add_library(${name}_fuzz_target OBJECT ${name}_fuzzer.cpp)
-  target_link_libraries(${name}_fuzz_target PUBLIC stepscope_link stepscope_sources stepscope_store)
+  target_link_libraries(${name}_fuzz_target PUBLIC stepscope_index stepscope_link stepscope_sources stepscope_store)
   if(STEPSCOPE_FUZZERS)
     add_executable(${name}_fuzzer)
     target_link_libraries(${name}_fuzzer PRIVATE ${name}_fuzz_target)
