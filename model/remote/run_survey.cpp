@@ -8,6 +8,7 @@
 #include "model/format/frame_file.h"
 #include "model/format/stream_files.h"
 #include "model/sources/capture_files.h"
+#include "model/sources/joined_nodes.h"
 
 namespace stepscope {
 namespace {
@@ -39,7 +40,8 @@ bool is_being_recorded(const std::string& capture_path) {
   } catch (const Error&) {
     return false;
   }
-  return std::ranges::any_of(list_streams(capture_path),
+  return has_running_node(capture_path) ||
+         std::ranges::any_of(list_streams(capture_path),
                              [](const auto& entry) { return has_writer(entry.second); });
 }
 
@@ -116,7 +118,7 @@ void RunSurvey::update_streams() {
     if (server.status && !server.status->is_directory) streams_[server.status->server].address = address;
   }
   is_settled_ = is_settled_ || !awaits_answer;
-  is_over_ = servers_.empty();
+  is_over_ = servers_.empty() && !has_running_node(capture_path_);
   for (auto& [stream, known] : streams_) {
     known.is_over = known.address.empty() && now - written_at_[stream] > kBetweenSegments;
     is_over_ = is_over_ && known.is_over;

@@ -44,6 +44,8 @@ std::vector<std::string> running_node_addresses(const std::string& folder) {
 
 }  // namespace
 
+bool has_running_node(const std::string& folder) { return !running_node_addresses(folder).empty(); }
+
 std::optional<std::string> local_node_address(const std::string& folder) {
   for (const std::string& address : running_node_addresses(folder)) {
     std::error_code error;
@@ -54,7 +56,7 @@ std::optional<std::string> local_node_address(const std::string& folder) {
 }
 
 bool follow_nodes_through_folder(const std::string& folder, Reading& reading) {
-  if (running_node_addresses(folder).empty()) return false;
+  if (!has_running_node(folder)) return false;
   reading.progress.state = SourceState::Live;
   do {
     read_capture_folder(folder, reading);

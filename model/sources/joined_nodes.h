@@ -9,6 +9,7 @@
 
 namespace stepscope {
 
+bool has_running_node(const std::string& folder);
 std::optional<std::string> local_node_address(const std::string& folder);  // Of a node on this machine.
 
 // Reads the folder as it grows, until no node runs. False, with nothing read, if none did.
