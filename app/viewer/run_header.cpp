@@ -129,6 +129,8 @@ RunHeader::RunHeader(Session& session, QMenu& recording, QWidget* parent)
   processes_->setAccessibleName("Process");
   processes_->setToolTip("The process that the panels show");
   processes_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+  processes_->setStyleSheet("QComboBox { combobox-popup: 0; }");  // Hundreds of ranks scroll in a short list.
+  processes_->setMaxVisibleItems(16);
   processes_slot_ = addWidget(processes_);
   record_ = new QToolButton(this);
   record_->setText("Record");
@@ -256,14 +258,14 @@ void RunHeader::show_state() {
 void RunHeader::show_processes() {
   const auto& processes = session_.snapshot()->processes;
   const int count = static_cast<int>(processes.size());
+  const auto shown = session_.process();
   while (processes_->count() > count) processes_->removeItem(count);
   for (int at = 0; at < count; ++at) {
     const QVariant stream = QVariant::fromValue<qulonglong>(raw(processes[at]->stream));
     if (at == processes_->count()) processes_->addItem({});
     processes_->setItemText(at, display_text(processes[at]->label()));
     processes_->setItemData(at, stream);
-    if (processes[at] == session_.process() && processes_->currentIndex() != at)
-      processes_->setCurrentIndex(at);
+    if (processes[at] == shown && processes_->currentIndex() != at) processes_->setCurrentIndex(at);
   }
   processes_slot_->setVisible(count > 1);
 }

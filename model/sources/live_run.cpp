@@ -64,7 +64,7 @@ class LiveRun {
     reading_.progress.capture_path = link_ ? link_->lasting_address() : folder;
     while (true) {
       pass_on_commands();
-      for (Peer& peer : peers_) peer.exchange();
+      for (Peer& peer : peers_) peer.exchange(peers_.size());
       connect_to_listed_processes();
       retire_peers();
       if (peers_.empty()) break;

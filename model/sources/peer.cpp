@@ -1,5 +1,7 @@
 #include "model/sources/peer.h"
 
+#include <algorithm>
+
 #include "model/index/segment_index.h"
 #include "model/sources/detail_choice.h"
 #include "model/sources/detail_origins.h"
@@ -12,6 +14,13 @@ constexpr std::chrono::milliseconds kPingInterval{150};
 constexpr std::chrono::milliseconds kReceiveSlice{20};
 constexpr std::chrono::seconds kStalledAfter{2};
 constexpr std::size_t kMostUnsentCommands = 4096;
+
+// Hundreds of idle ranks would otherwise cost thousands of messages a second.
+std::chrono::milliseconds ping_interval(std::size_t peers) {
+  constexpr std::size_t kPeersAtFullRate = 48;
+  constexpr std::size_t kMostSlowing = 5;
+  return kPingInterval * static_cast<int>(std::clamp<std::size_t>(peers / kPeersAtFullRate, 1, kMostSlowing));
+}
 
 }  // namespace
 
@@ -36,7 +45,7 @@ void Peer::subscribe() {
   send(std::move(wanted));
 }
 
-void Peer::exchange() {
+void Peer::exchange(std::size_t peers) {
   if (std::exchange(must_subscribe_, false) || (subscription_ > 0 && wants_detail() != has_asked_for_detail_))
     subscribe();
   const bool is_drained = receive();
@@ -45,7 +54,7 @@ void Peer::exchange() {
   if (is_process()) reading_.adapter.release(status_->server);
   if (credit_owed_bytes_ >= kCreditWindowBytes / 4 || (!commands_.empty() && !unanswered_since_)) {
     send();
-  } else if (Clock::now() - sent_at_ >= kPingInterval) {
+  } else if (Clock::now() - sent_at_ >= ping_interval(peers)) {
     is_gone_ = is_drained && unanswered_since_ && probe_ && !probe_->is_listening();
     send();
   }

@@ -20,7 +20,8 @@ class Peer {
 
   // Passes on the frames that have arrived, for a bounded time, and says what is due. Never waits.
   // The call that first sets status() asks for no frames yet.
-  void exchange();
+  // With many `peers` in all, it pings less often.
+  void exchange(std::size_t peers = 1);
 
   // Goes out with the next exchange(). A stalled process is spared all but the latest commands.
   void ask(const Command& command);

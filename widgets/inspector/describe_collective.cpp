@@ -1,6 +1,7 @@
 // The section on a collective: its size, its peers, and who waited for whom.
 #include <algorithm>
 
+#include "model/analysis/distributed_facts.h"
 #include "model/analysis/ranks/matching.h"
 #include "widgets/inspector/sheet.h"
 #include "widgets/ranks/call_subject.h"
@@ -23,21 +24,15 @@ const Collective* selected_call(const Process& process, const Selection& selecti
 }
 
 void add_call(const Process& process, const Collective& call, Section& section) {
-  if (call.input_bytes == call.output_bytes) {
-    section.add("Size", bytes_cell(call.input_bytes));
-  } else {
-    section.add("Size",
-                bytes_cell(call.input_bytes).text + " in, " + bytes_cell(call.output_bytes).text + " out");
-  }
-  if (call.state == CollectiveState::Open) section.add("Ended", "not yet", Tone::Strong);
-  if (call.state == CollectiveState::Failed) section.add("Ended", "with an error", Tone::Strong);
+  const bool is_troubled = call.state == CollectiveState::Open || call.state == CollectiveState::Failed;
+  section.add("Size", display_text(size_text(call)));
+  section.add("State", display_text(outcome_text(call)), is_troubled ? Tone::Strong : Tone::Value);
+  section.add("Group", display_text(group_text(process, call.group)));
   const GroupDefinition* group = process.distributed->group(call.group);
   if (!group) return;
-  section.add("Group", display_text(group->description.empty() ? group->name : group->description) + ", " +
-                           display_text(group->backend));
   std::vector<std::int32_t> members = group->ranks;
   std::ranges::sort(members);
-  section.add("Members", members.empty() ? count_of(group->size, "rank") : display_text(ranks_text(members)));
+  if (!members.empty()) section.add("Members", display_text(ranks_text(members)));
   if (call.peer < 0 || call.peer >= std::ssize(group->ranks)) return;
   const char* role = call.kind == CollectiveKind::Send      ? "To"
                      : call.kind == CollectiveKind::Receive ? "From"

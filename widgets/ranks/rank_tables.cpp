@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "model/analysis/distributed_facts.h"
 #include "model/analysis/ranks/activity.h"
 #include "model/analysis/ranks/rank_totals.h"
 #include "widgets/ranks/call_subject.h"
@@ -60,10 +61,8 @@ TableRow collective_row(const JobIndex& job, const MatchedCollective& matched) {
   const GroupDefinition& group = *matched.group;
   const Arrival first = std::ranges::max(matched.arrivals, {}, &Arrival::waiting_ns);
   const Arrival& last = matched.arrivals[matched.last.value_or(0)];
-  const QString group_text = display_text(group.description.empty() ? group.name : group.description);
-  Cell name{.text = display_text(matched.name()),
-            .tooltip = "Group " + group_text + ", " + display_text(group.backend) + ", " +
-                       count_of(group.size, "rank")};
+  const QString group_label = display_text(group_text(job[last.place], last.call->group));
+  Cell name{.text = display_text(matched.name()), .tooltip = "Group " + group_label};
   if (matched.is_open()) {
     name.tone = Tone::Strong;
     name.note = matched.absent.empty() ? "open" : "open, lacks " + display_text(ranks_text(matched.absent));
@@ -77,7 +76,7 @@ TableRow collective_row(const JobIndex& job, const MatchedCollective& matched) {
                 time_cell(matched.transfer_ns, matched.why_unknown),
                 matched.last ? count_cell(job.rank_at(last.place))
                              : absent_cell("?", display_text(matched.why_unknown)),
-                {.text = group_text}},
+                {.text = group_label}},
       .subject = subject_of_call(job[last.place], *last.call)};
 
   std::vector<const Arrival*> latest_first;
@@ -166,7 +165,7 @@ std::vector<TableColumn> collective_columns() {
           {"Waiting", "Of the rank that came first, for the one that came last.", "not known", true},
           {"Transfer", "From when the last rank came.", "not known", true},
           {"Last", "The rank that came last.", "888", true},
-          {"Group", "", "default_pg 888", false, false, true}};
+          {"Group", "", "0 (default_pg): 888 ranks, gloo", false, false, true}};
 }
 
 Table collective_table(const ViewState& state, const std::stop_token& stop) {

@@ -104,8 +104,10 @@ void Session::update_processes_in_view() {
   if (shown_last_.size() > kInViewOfMany) shown_last_.pop_back();
 
   std::vector<StreamId> in_view;
+  bool lacks_company = shown_last_.size() == 1;  // What a rank does is told by comparing it with another.
   for (const auto& each : snapshot_->processes) {
-    if (snapshot_->processes.size() <= kFewProcesses || std::ranges::count(shown_last_, each->stream) > 0)
+    if (snapshot_->processes.size() <= kFewProcesses || std::ranges::count(shown_last_, each->stream) > 0 ||
+        std::exchange(lacks_company, false))
       in_view.push_back(each->stream);
   }
   if (std::exchange(in_view_, in_view) != in_view) Q_EMIT processes_in_view_changed();

@@ -147,6 +147,11 @@ void Rows::build(SnapshotPtr snapshot, int lane_height_px, int chart_height_px) 
     if (snapshot_->processes.size() > 1) {
       QString title = display_text(process->label());
       if (!process->info.host.empty()) title += QStringLiteral("  ·  ") + display_text(process->info.host);
+      if (rows_.empty() && shown_ && shown_->size() < snapshot_->processes.size()) {
+        title += QStringLiteral("  ·  %1 of %2 processes are shown; select another to bring it here")
+                     .arg(shown_->size())
+                     .arg(snapshot_->processes.size());
+      }
       const bool open = add_header(*process, {process->stream}, title);
       add(RowKind::Phases, *process, 2).title = QStringLiteral("Phases");
       if (!open) continue;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
+#include "model/analysis/distributed_facts.h"
 #include "model/analysis/units.h"
 #include "model/store/clocks.h"
 
@@ -43,19 +45,22 @@ std::string clock_offset_text(const Snapshot& snapshot, const Process& process) 
   if (clock.basis == ClockBasis::SameClock) return "same clock";
   if (clock.basis == ClockBasis::None) return "not aligned";
   const std::int64_t offset_ns = clock.offset_ns(middle_of(process));
-  const auto error_ns = clock.uncertainty_ns(middle_of(process));
+  const auto error_ns = worst_uncertainty_ns(snapshot, process);
   return (offset_ns < 0 ? "-" : "+") + duration_text(std::abs(offset_ns)) + " ± " +
          (error_ns ? duration_text(*error_ns) : "unknown");
 }
 
 std::string clocks_text(const JobIndex& job) {
-  std::int64_t worst_ns = 0;
+  const Snapshot& snapshot = job.snapshot();
+  std::set<const Clock*> clocks;
+  std::optional<std::int64_t> worst_ns = 0;
   for (const Process* process : job.processes()) {
-    const auto error_ns = uncertainty_between(job.snapshot(), job[0], *process, middle_of(job[0]));
-    if (!error_ns) return "clock error unknown";
-    worst_ns = std::max(worst_ns, *error_ns);
+    if (!clocks.insert(&clock_of(snapshot, *process)).second || !worst_ns) continue;
+    const auto error_ns = worst_uncertainty_ns(snapshot, *process);
+    worst_ns = error_ns ? std::max(worst_ns, error_ns) : std::nullopt;
   }
-  return worst_ns == 0 ? "one clock" : "clocks ± " + duration_text(worst_ns);
+  if (clocks.size() == 1) return "one clock";
+  return worst_ns ? "clocks ± " + duration_text(*worst_ns) : "clock error unknown";
 }
 
 }  // namespace stepscope

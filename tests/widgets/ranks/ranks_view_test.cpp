@@ -90,14 +90,16 @@ class RanksViewTest : public QObject {
       QCOMPARE(shown.session.selection().step, step);
       QCOMPARE(static_cast<bool>(shown.session.selection().span), step == 1);
       QCOMPARE(shown.inspected(),
-               QStringList({"Size|4.00 KiB", "Group|default_pg, gloo", "Members|ranks 0 to 2", "Waited|0 ns",
+               QStringList({"Size|4.00 KiB", "State|completed after 500 µs",
+                            "Group|0 (default_pg): 3 ranks, gloo", "Members|ranks 0 to 2", "Waited|0 ns",
                             "Transfer|500 µs", "Peers|rank 0, waited 40.0 ms", "|rank 1, waited 40.0 ms"}));
     }
   }
 
   void one_late_rank_of_256_shows_and_comes_into_view() {
     Shown shown(simulated_job(12, {.ranks = 256, .stall_ns = stall(137, Stall::Loader, ms(40))}));
-    QCOMPARE(shown.session.processes_in_view(), std::vector{SimulatedJob::stream(0)});
+    QCOMPARE(shown.session.processes_in_view(),
+             (std::vector{SimulatedJob::stream(0), SimulatedJob::stream(1)}));
     const QPointF spot = shown.chart().area_of(137, 5).center();
     for (const ThemeChoice choice : {ThemeChoice::Dark, ThemeChoice::Light}) {
       apply_theme(choice);

@@ -1,0 +1,7 @@
+add_library(stepscope_served_job STATIC served_job.cpp)
+target_link_libraries(stepscope_served_job PUBLIC stepscope_frame_support stepscope_simulated_job)
+
+stepscope_test(many_ranks_test SOURCES many_ranks_test.cpp LIBRARIES stepscope_ranks stepscope_served_job)
+
+add_executable(many_ranks_bench many_ranks_bench.cpp)
+target_link_libraries(many_ranks_bench PRIVATE stepscope_served_job fmt::fmt)
