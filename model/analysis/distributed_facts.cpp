@@ -53,39 +53,19 @@ std::string missing_shards_text(const Process& process) {
                      ranks.size() > kListedRanks ? " and more" : "");
 }
 
-std::string group_text(const Process& process, GroupId group) {
-  const GroupDefinition* known = process.distributed ? process.distributed->group(group) : nullptr;
-  if (known == nullptr) return {};
-  const bool is_described = !known->description.empty() && known->description != "undefined";
-  return fmt::format("{}{}: {} rank{}{}", known->name, is_described ? " (" + known->description + ')' : "",
-                     known->size, known->size == 1 ? "" : "s",
-                     known->backend.empty() ? "" : ", " + known->backend);
-}
-
-std::string size_text(const Collective& call) {
-  if (call.kind == CollectiveKind::Barrier) return {};
-  if (call.input_bytes == call.output_bytes || is_point_to_point(call.kind))
-    return bytes_text(std::max(call.input_bytes, call.output_bytes));
-  return bytes_text(call.input_bytes) + " in, " + bytes_text(call.output_bytes) + " out";
-}
-
-std::string outcome_text(const Collective& call) {
-  if (call.state == CollectiveState::Open) return "has not completed";
-  if (call.state == CollectiveState::Issued) return "issued; its backend does not tell when it completed";
-  return (call.state == CollectiveState::Failed ? "failed after " : "completed after ") +
-         duration_text(call.end_ns - call.begin_ns);
-}
-
-std::optional<Collective> collective_of(const Process& process, const Span& span) {
-  if (!process.distributed || !process.catalog.text(span.name).starts_with("c10d::")) return std::nullopt;
-  const auto is_its = [&](const Collective& call) {
-    return call.thread == span.thread && span.begin_ns <= call.begin_ns && call.begin_ns <= span.end_ns;
-  };
-  const Distributed& distributed = *process.distributed;
-  if (const auto open = std::ranges::find_if(distributed.open, is_its); open != distributed.open.end())
-    return *open;
-  const auto ended = std::ranges::find_if(distributed.collectives, is_its);
-  return ended == distributed.collectives.end() ? std::nullopt : std::optional(*ended);
+std::string placement_text(const Process& process, const GradientSample& sample) {
+  const PlacementDefinition* placement =
+      process.distributed ? process.distributed->placement(sample.placement) : nullptr;
+  if (placement == nullptr) return {};
+  if (placement->is_partial)
+    return placement->text + ": only a term of a sum over ranks, whose norm is not known";
+  if (const std::size_t shards = placement->shard_ranks.size(); shards > 0) {
+    return fmt::format("{}: {} the shards of {} ranks", placement->text,
+                       sample.state == GradientState::Measured ? "summed over" : "lacks some of", shards);
+  }
+  const std::size_t replicas = placement->replica_ranks.size();
+  return replicas == 0 ? placement->text
+                       : fmt::format("{}: replicated on {} ranks", placement->text, replicas);
 }
 
 }  // namespace stepscope

@@ -1,4 +1,4 @@
-// A process's clock, collectives and shards in words, as the views and the report give them. Not yet
+// A process's clock and shards in words, as the views and the report give them. Not yet
 // printable().
 #pragma once
 
@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "model/format/distributed.h"
 #include "model/store/snapshot.h"
 
 namespace stepscope {
@@ -16,12 +15,7 @@ std::optional<std::int64_t> worst_uncertainty_ns(const Snapshot& snapshot, const
 // "aligned with rank 0's to within 310 µs, by shared collectives". Empty if all share one clock.
 std::string alignment_text(const Snapshot& snapshot, const Process& process);
 std::string missing_shards_text(const Process& process);  // Empty if none are.
-
-std::string group_text(const Process& process, GroupId group);  // "0 (default_pg): 4 ranks, gloo"
-std::string size_text(const Collective& call);                  // "1.00 MiB in, 4.00 MiB out"
-std::string outcome_text(const Collective& call);               // "completed after 3.10 ms"
-
-// The call that a `c10d::` operator made, unless it has been forgotten.
-std::optional<Collective> collective_of(const Process& process, const Span& span);
+// "Shard(0): summed over 4 ranks". Empty for a gradient that is this process's alone.
+std::string placement_text(const Process& process, const GradientSample& sample);
 
 }  // namespace stepscope

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "model/store/clocks.h"
+
 namespace stepscope {
 
 bool LaneMerge::Cursor::has_span() {
@@ -26,10 +28,16 @@ void LaneMerge::add(const Lane& lane, std::int64_t from_ns) {
   cursors_.push_back({&lane, {from_ns, kAllTime.end_ns}});
 }
 
+void LaneMerge::add(const Lane& lane, TimeRange own, const Clock& clock) {
+  cursors_.push_back({&lane, own, &clock});
+}
+
 void LaneMerge::run(const Visit& visit) {
   using Place = std::pair<std::int64_t, std::size_t>;
   const auto place_of = [this](std::size_t lane) {
-    return Place(cursors_[lane].batch[cursors_[lane].next].span.begin_ns, lane);
+    const Cursor& cursor = cursors_[lane];
+    const std::int64_t begin_ns = cursor.batch[cursor.next].span.begin_ns;
+    return Place(begin_ns + (cursor.clock ? cursor.clock->offset_ns(begin_ns) : 0), lane);
   };
   std::priority_queue<Place, std::vector<Place>, std::greater<>> waiting;
   for (std::size_t lane = 0; lane < cursors_.size(); ++lane) {

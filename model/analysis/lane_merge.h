@@ -9,12 +9,16 @@
 
 namespace stepscope {
 
+struct Clock;
+
 class LaneMerge {
  public:
   // `lane` counts the lanes in the order they were added, which also breaks ties. False ends the reading.
   using Visit = std::function<bool(std::size_t lane, const SpanView& view)>;
 
   void add(const Lane& lane, std::int64_t from_ns = kAllTime.begin_ns);
+  // Those that begin in `own`, merged by shared time.
+  void add(const Lane& lane, TimeRange own, const Clock& clock);
   void run(const Visit& visit);
 
  private:
@@ -22,6 +26,7 @@ class LaneMerge {
   struct Cursor {
     const Lane* lane = nullptr;
     TimeRange rest;
+    const Clock* clock = nullptr;
     std::vector<SpanView> batch;
     std::size_t next = 0;
 

@@ -7,6 +7,7 @@
 
 #include "model/analysis/lane_merge.h"
 #include "model/analysis/shape_texts.h"
+#include "model/store/clocks.h"
 #include "model/store/paging.h"
 
 namespace stepscope {
@@ -89,6 +90,21 @@ std::optional<SpanView> first_match(const Process& process, const SpanMatcher& m
   return best;
 }
 
+// Where the paging windows of each clock's processes end, in shared time.
+std::set<std::int64_t> shared_window_ends(const Snapshot& snapshot) {
+  std::map<const Clock*, std::vector<const Process*>> by_clock;
+  for (const auto& process : snapshot.processes)
+    by_clock[&clock_of(snapshot, *process)].push_back(process.get());
+  std::set<std::int64_t> ends_ns{kAllTime.end_ns};
+  for (const auto& [clock, processes] : by_clock) {
+    for (const TimeRange window : paging_windows(processes)) {
+      if (window.end_ns < kAllTime.end_ns)
+        ends_ns.insert(to_shared(snapshot, *processes.front(), window.end_ns));
+    }
+  }
+  return ends_ns;
+}
+
 }  // namespace
 
 Totals totals_in(const Process& process, TimeRange range, std::stop_token stop) {
@@ -128,20 +144,23 @@ std::vector<ShapeTotal> totals_by_shape(const Process& process, TimeRange range,
 
 void for_each_in_time_order(const Snapshot& snapshot,
                             const std::function<void(const Process&, const SpanView&)>& visit) {
-  std::vector<const Process*> processes;
-  for (const auto& process : snapshot.processes) processes.push_back(process.get());
-  for (const TimeRange window : paging_windows(processes)) {
+  std::map<const Process*, std::int64_t> read_until_ns;
+  for (const std::int64_t shared_ns : shared_window_ends(snapshot)) {
     LaneMerge merge;
     std::vector<std::shared_ptr<const Process>> owners;
-    for (const Process* process : processes) {
+    for (const auto& process : snapshot.processes) {
+      std::int64_t& until_ns = read_until_ns.try_emplace(process.get(), kAllTime.begin_ns).first->second;
+      const std::int64_t end_ns =
+          shared_ns == kAllTime.end_ns ? shared_ns : to_own(snapshot, *process, shared_ns);
+      const TimeRange window{until_ns, std::max(until_ns, end_ns)};
+      until_ns = window.end_ns;
       const auto in_window = with_window(*process, window);
       for (const auto& [key, lane] : in_window->lanes) {
-        merge.add(lane, window.begin_ns);
+        merge.add(lane, window, clock_of(snapshot, *process));
         owners.push_back(in_window);
       }
     }
     merge.run([&](std::size_t lane, const SpanView& view) {
-      if (view.span.begin_ns >= window.end_ns) return false;
       visit(*owners[lane], view);
       return true;
     });

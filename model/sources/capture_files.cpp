@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <numeric>
 #include <tuple>
 #include <vector>
 
@@ -165,7 +166,11 @@ void read_tensor_segments(const std::vector<Segment>& segments, Reading& reading
 
 // False if it stopped at a summary segment that has been removed.
 bool read_segments(const std::vector<Segment>& segments, Reading& reading) {
-  for (std::size_t i = 0; i < segments.size(); ++i) {
+  // The streams take turns, since a rank's gradient shards wait in memory for those of the others.
+  std::vector<std::size_t> order(segments.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return segments[i].name.first_sequence; });
+  for (const std::size_t i : order) {
     if (is_unchanged(segments[i], reading)) continue;
     const SegmentName& name = segments[i].name;
     const bool is_last = i + 1 == segments.size() || segments[i + 1].name.stream != name.stream;

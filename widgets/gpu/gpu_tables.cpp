@@ -4,6 +4,7 @@
 
 #include "model/analysis/gpu/idle_gaps.h"
 #include "model/analysis/gpu/launches.h"
+#include "model/store/clocks.h"
 #include "widgets/gpu/gpu_scope.h"
 #include "widgets/shared/gpu_look.h"
 #include "widgets/shared/text.h"
@@ -51,11 +52,12 @@ TableRow gap_row(const ViewState& state, const ExplainedGap& explained, std::int
   const auto step = process.history.step_at(gap.time.end_ns);
   TableRow row{.key = QString::number(gap.time.begin_ns),
                .subject = {.process = process.stream, .range = gap.time}};
-  row.cells = {{.text = activity, .tooltip = activity},
-               with_bar(duration_cell(gap.time.duration_ns()), ratio(gap.time.duration_ns(), longest_ns)),
-               {.text = display_text(cause_text(gap))},
-               step ? count_cell(*step) : Cell{},
-               duration_cell(gap.time.begin_ns - state.snapshot->time.begin_ns)};
+  row.cells = {
+      {.text = activity, .tooltip = activity},
+      with_bar(duration_cell(gap.time.duration_ns()), ratio(gap.time.duration_ns(), longest_ns)),
+      {.text = display_text(cause_text(gap))},
+      step ? count_cell(*step) : Cell{},
+      duration_cell(to_shared(*state.snapshot, process, gap.time.begin_ns) - state.snapshot->time.begin_ns)};
   const auto add_span = [&](const QString& role, const Span& span, Cell name) {
     name.text.prepend(role);
     row.children.push_back({.key = role,

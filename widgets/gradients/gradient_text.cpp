@@ -30,7 +30,8 @@ QString read_point_label(ReadPoint point) {
 
 QString state_label(GradientState state, bool unused) {
   if (state == GradientState::Unreadable)
-    return QStringLiteral("unreadable: a subclass, not a real float, or no answer from its device");
+    return QStringLiteral(
+        "unreadable: a subclass, not a real float, or no answer from its device or another rank");
   if (state == GradientState::Frozen) return QStringLiteral("None: the parameter is frozen");
   return unused ? QStringLiteral("None in every step: the parameter is unused") : QStringLiteral("None");
 }

@@ -1,6 +1,7 @@
 // The sections on a parameter, a module and an optimizer.
 #include <QStringList>
 
+#include "model/analysis/distributed_facts.h"
 #include "model/analysis/tensor/choice.h"
 #include "widgets/inspector/sheet.h"
 #include "widgets/modules/module_outline.h"
@@ -31,13 +32,14 @@ void add_full_statistics(const Statistics& statistics, Section& section) {
   section.add("Zeros", count_cell(statistics.zeros).text + " of " + count_cell(statistics.count).text);
 }
 
-Section gradient_section(const GradientSample& sample) {
+Section gradient_section(const Process& process, const GradientSample& sample) {
   Section section{"Gradient", QString("Step %1").arg(sample.step)};
   GradientSum sum;
   sum.add(sample);
   const Cell norm = gradient_cell(sum);
   section.add("Norm", norm);
   section.add({}, norm.tooltip, Tone::Derived);
+  section.add("Placement", display_text(placement_text(process, sample)));
   if (sample.state != GradientState::Measured) return section;
   const Statistics& statistics = sample.statistics;
   for (const auto& [label, count] : {std::pair("NaN", statistics.nans), {"Inf", statistics.infinities}}) {
@@ -113,7 +115,7 @@ void describe_parameter(const ViewState& state, Sheet& sheet) {
   }
   sheet.push_back(std::move(section));
   const GradientSample* sample = state.step ? history.gradient_at(id, *state.step) : nullptr;
-  if (sample) sheet.push_back(gradient_section(*sample));
+  if (sample) sheet.push_back(gradient_section(*state.process, *sample));
   const CompactedSteps* bucket = state.step ? history.steps.bucket_of(*state.step) : nullptr;
   if (const GradientDigest* gradient = bucket != nullptr ? bucket->digest->gradient_of(id) : nullptr) {
     sheet.push_back({"Gradient", QString("Step %1, compacted").arg(*state.step)});

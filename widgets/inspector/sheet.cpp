@@ -5,12 +5,14 @@
 
 #include <algorithm>
 
+#include "model/analysis/distributed_facts.h"
 #include "model/analysis/gpu/device_work.h"
 #include "model/analysis/inventory.h"
 #include "model/analysis/recording_facts.h"
 #include "model/analysis/span_queries.h"
 #include "model/analysis/units.h"
 #include "model/format/detail_reason.h"
+#include "model/store/clocks.h"
 #include "widgets/shared/compacted_look.h"
 #include "widgets/shared/step_text.h"
 #include "widgets/tables/cells.h"
@@ -111,6 +113,8 @@ Section run_section(const ViewState& state) {
     section.add(QString("GPU %1").arg(device), display_text(name));
   section.add("Command", display_text(info.command));
   section.add("Host", display_text(info.host));
+  section.add("Clock", display_text(alignment_text(*state.snapshot, process)));
+  section.add("Shards", display_text(missing_shards_text(process)), Tone::Strong);
   section.add("PyTorch", display_text(info.torch_version));
   if (info.wall_clock_ns > 0) {
     const QDateTime began = QDateTime::fromMSecsSinceEpoch(info.wall_clock_ns / 1'000'000);
@@ -132,6 +136,7 @@ Section run_section(const ViewState& state) {
 }  // namespace
 
 QString moment_text(const ViewState& state, std::int64_t time_ns) {
+  time_ns = to_shared(*state.snapshot, *state.process, time_ns);
   return QString::number(static_cast<double>(time_ns - state.snapshot->time.begin_ns) / 1e9, 'f', 6) + " s";
 }
 

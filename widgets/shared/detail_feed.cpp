@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/store/clocks.h"
 #include "model/store/paging.h"
+#include "widgets/shared/clock_shift.h"
 #include "widgets/shared/session.h"
 
 namespace stepscope {
@@ -40,7 +40,7 @@ std::vector<std::size_t> DetailFeed::wanted_pages(const Process& process, std::s
   }
   if (last_awaited_ && last_awaited_->first == process.stream) choice.add(last_awaited_->second);
   if (const auto& visible = session_.visible_range())
-    choice.add(to_own(*session_.snapshot_as_read(), process, *visible));
+    choice.add(on_clock_of(*session_.snapshot_as_read(), process, chosen.get(), *visible));
   if (chosen && chosen->stream == process.stream) {
     if (selection.range) choice.add(*selection.range);
     // Without a selected step, views show the latest in detail.

@@ -6,6 +6,7 @@
 
 #include "model/analysis/gpu/attribution.h"
 #include "model/analysis/span_queries.h"
+#include "widgets/shared/clock_shift.h"
 
 namespace stepscope {
 namespace {
@@ -56,8 +57,9 @@ std::vector<LaunchLink> launches_of(const Process& process, const SpanRef& ref, 
 Annotations::Annotations(const Session& session, std::function<void()> on_change)
     : session_(session), on_change_(std::move(on_change)) {}
 
-Annotations::HitMap Annotations::find_hits(const Snapshot& snapshot, const Question& question,
-                                           const TimeAxis& axis, std::stop_token stop) {
+Annotations::HitMap Annotations::find_hits(const Snapshot& snapshot, const Process* shown,
+                                           const Question& question, const TimeAxis& axis,
+                                           std::stop_token stop) {
   HitMap found;
   const std::int64_t pixel_ns = axis.ns_in(1);
   for (const auto& process : snapshot.processes) {
@@ -69,10 +71,11 @@ Annotations::HitMap Annotations::find_hits(const Snapshot& snapshot, const Quest
                  ? uses(view, question.tensor)
                  : process->catalog.module_contains(question.module, view.span.module);
     };
+    const TimeRange time = on_clock_of(snapshot, *process, shown, axis.view);
     for (const auto& [key, lane] : process->lanes) {
       LaneHits& hits = found[{process->stream, key}];
-      const auto straddling = lane.span_at(axis.view.begin_ns);
-      lane.for_each({straddling ? straddling->span.begin_ns : axis.view.begin_ns, axis.view.end_ns + 1},
+      const auto straddling = lane.span_at(time.begin_ns);
+      lane.for_each({straddling ? straddling->span.begin_ns : time.begin_ns, time.end_ns + 1},
                     [&](const SpanView& view) {
                       const Span& span = view.span;
                       if (!question.search.empty() && matcher.matches(span.kind, span.name, span.module))
@@ -107,12 +110,14 @@ void Annotations::update_hits(const TimeAxis& axis) {
   }
   view_ = axis.view;
   if (question == Question{}) return;
-  hit_job_.refresh([snapshot = session_.snapshot(), question,
-                    axis](std::stop_token stop) { return find_hits(*snapshot, question, axis, stop); },
-                   [this](HitMap found) {
-                     hits_ = std::move(found);
-                     on_change_();
-                   });
+  hit_job_.refresh(
+      [snapshot = session_.snapshot(), shown = session_.process(), question, axis](std::stop_token stop) {
+        return find_hits(*snapshot, shown.get(), question, axis, stop);
+      },
+      [this](HitMap found) {
+        hits_ = std::move(found);
+        on_change_();
+      });
 }
 
 void Annotations::update_links() {

@@ -45,8 +45,8 @@ class Annotations {
     bool operator==(const Question&) const = default;
   };
 
-  static HitMap find_hits(const Snapshot& snapshot, const Question& question, const TimeAxis& axis,
-                          std::stop_token stop);
+  static HitMap find_hits(const Snapshot& snapshot, const Process* shown, const Question& question,
+                          const TimeAxis& axis, std::stop_token stop);
   void update_hits(const TimeAxis& axis);
   void update_links();
 

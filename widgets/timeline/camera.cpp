@@ -89,6 +89,11 @@ void Camera::place_around(TimeRange range) {
 
 void Camera::set_bounds(TimeRange bounds) { bounds_ = bounds; }
 
+void Camera::shift(std::int64_t by_ns) {
+  view_ = {view_.begin_ns + by_ns, view_.end_ns + by_ns};
+  if (followed_begin_ns_) *followed_begin_ns_ += by_ns;
+}
+
 void Camera::open_on(const Process& process, std::optional<std::int64_t> step) {
   if (!step || *step >= std::ssize(process.history.steps)) step = typical_step(process);
   place_around(step ? process.history.steps[*step].time : bounds_);

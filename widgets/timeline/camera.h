@@ -22,6 +22,7 @@ class Camera {
   std::optional<std::int64_t> followed_step() const { return followed_step_; }
 
   void set_bounds(TimeRange bounds);
+  void shift(std::int64_t by_ns);  // The same view, on another clock.
   void open_on(const Process& process, std::optional<std::int64_t> step);
   void show(TimeRange range);  // With a margin.
   void show_all();

@@ -34,10 +34,11 @@ void paint_arrow(QPainter& painter, const QRectF& launcher, const QRectF& work, 
 std::vector<SpanView> launched_in_view(const Scene& scene, const Process& process, std::size_t limit) {
   std::vector<SpanView> found;
   std::size_t seen = 0;
+  const TimeRange view = scene.axis_of(process).view;
   for (const Row& row : scene.rows.all()) {
     if (row.process != &process || row.lane == nullptr || row.key.track != Track::Device) continue;
-    row.lane->for_each(scene.axis.view, [&](const SpanView& work) {
-      if (work.launch != nullptr && work.launch->call && scene.axis.view.contains(launch_time_ns(work)))
+    row.lane->for_each(view, [&](const SpanView& work) {
+      if (work.launch != nullptr && work.launch->call && view.contains(launch_time_ns(work)))
         found.push_back(work);
       return ++seen <= limit;
     });

@@ -28,7 +28,8 @@ MemoryTrack::MemoryTrack(const Scene& scene, const Row& row)
   heading_ = {left, scene.top_of(row), scene.size.width() - left - (row.pinned ? 4 : kScrollBarRoomPx),
               scene.metrics.lane_height + 1};
   body_ = {left, heading_.bottom() + 1, scene.size.width() - left, row.height - heading_.height() - 1};
-  if (memory_ && !row.folded) chart_.emplace(*memory_, scene.axis, body_.top(), body_.height());
+  if (memory_ && !row.folded)
+    chart_.emplace(*memory_, scene.axis_of(*row.process), body_.top(), body_.height());
 }
 
 std::optional<MemoryTrack> MemoryTrack::at(const Scene& scene, QPoint point) {

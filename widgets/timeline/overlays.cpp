@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "model/analysis/span_queries.h"
+#include "model/store/clocks.h"
 #include "model/store/open_work.h"
 #include "widgets/shared/gpu_look.h"
 #include "widgets/shared/memory_text.h"
@@ -26,7 +27,7 @@ constexpr std::size_t kMaxArrows = 24;
 
 void outline(QPainter& painter, const Scene& scene, const SpanHit& hit, const QPen& pen) {
   const Span& span = hit.view.span;
-  if (!scene.axis.view.touches({span.begin_ns, span.end_ns})) return;
+  if (!scene.axis_of(*hit.process).view.touches({span.begin_ns, span.end_ns})) return;
   painter.save();
   painter.setClipRect(scene.lanes_area());
   painter.setRenderHint(QPainter::Antialiasing);
@@ -84,6 +85,7 @@ void add_launch_rows(const Process& process, const SpanView& view, TooltipTable&
 QString span_tooltip(const Scene& scene, const SpanHit& hit) {
   const Span& span = hit.view.span;
   const Catalog& catalog = hit.process->catalog;
+  const Snapshot& snapshot = *scene.session.snapshot();
   TooltipTable table(display_text(hit.process->span_name(span)));
   if (const ModuleDefinition* module = catalog.module(span.module)) {
     const bool is_inside = track_of(span.kind) != Track::Modules;
@@ -101,7 +103,8 @@ QString span_tooltip(const Scene& scene, const SpanHit& hit) {
       .row(is_work ? QStringLiteral("GPU time") : QStringLiteral("duration"),
            duration_label(span.duration_ns()))
       .row(QStringLiteral("self"), is_work ? QString() : duration_label(span.self_ns))
-      .row(QStringLiteral("start"), exact_time_text(span.begin_ns - scene.session.snapshot()->time.begin_ns))
+      .row(QStringLiteral("start"),
+           exact_time_text(to_shared(snapshot, *hit.process, span.begin_ns) - snapshot.time.begin_ns))
       .row(span.kind == SpanKind::BackwardNode ? QStringLiteral("grad_outputs") : QStringLiteral("inputs"),
            tensor_list_text(catalog, hit.view.inputs))
       .row(QStringLiteral("outputs"), tensor_list_text(catalog, hit.view.outputs));
@@ -191,8 +194,8 @@ QString scene_tooltip(const Scene& scene, QPoint point) {
   if (!row || !row->lane || !scene.lanes_area().contains(point)) return {};
   if (const QString text = stream_coverage_text(scene, *row->process, point); !text.isEmpty())
     return tooltip_text(text);
-  const auto parts =
-      row->process->coverage({scene.axis.time_at(point.x()), scene.axis.time_at(point.x() + 1) + 1});
+  const TimeAxis axis = scene.axis_of(*row->process);
+  const auto parts = row->process->coverage({axis.time_at(point.x()), axis.time_at(point.x() + 1) + 1});
   return parts.empty() ? QString() : tooltip_text(coverage_text(parts.front().availability));
 }
 

@@ -6,6 +6,7 @@
 
 #include "model/analysis/gpu/device_work.h"
 #include "model/analysis/trace_limits.h"
+#include "widgets/shared/clock_shift.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/step_text.h"
 #include "widgets/shared/theme.h"
@@ -31,9 +32,15 @@ SceneMetrics::SceneMetrics() {
   gutter_width = kTitleLeftPx + font.horizontalAdvance(QStringLiteral("stream 888")) + 5;
 }
 
+TimeAxis Scene::axis_of(const Process& process) const {
+  return {on_clock_of(*session.snapshot(), process, session.process().get(), axis.view), axis.left_px,
+          axis.width_px};
+}
+
 QRectF Scene::area_of(StreamId stream, const Span& span) const {
   const Row* row = rows.of_lane(stream, lane_of(span));
-  return row ? axis.area_of({span.begin_ns, span.end_ns}, top_of(*row), row->height - 1) : QRectF();
+  return row ? axis_of(*row->process).area_of({span.begin_ns, span.end_ns}, top_of(*row), row->height - 1)
+             : QRectF();
 }
 
 QRect Scene::streams_area(const Process& process) const {
@@ -67,7 +74,8 @@ std::optional<GroupKey> Scene::group_at(QPoint point) const {
 std::optional<SpanHit> Scene::span_at(QPoint point) const {
   const Row* row = row_at(point);
   if (!row || !row->lane || point.x() < metrics.gutter_width) return std::nullopt;
-  const auto view = row->lane->span_at(axis.time_at(point.x() + 0.5), axis.ns_in(kHitTolerancePx));
+  const auto view =
+      row->lane->span_at(axis_of(*row->process).time_at(point.x() + 0.5), axis.ns_in(kHitTolerancePx));
   return view ? std::optional(SpanHit{row->process, *view}) : std::nullopt;
 }
 
@@ -87,7 +95,10 @@ std::optional<SpanHit> Scene::selected_span() const {
 void Scene::paint_ruler(QPainter& painter) const {
   const int height = metrics.ruler_height;
   painter.fillRect(0, height - 1, size.width(), 1, theme().border);
-  const Ruler ruler = ruler_for(axis, session.snapshot()->time.begin_ns);
+  const Snapshot& snapshot = *session.snapshot();
+  const std::int64_t offset_ns =
+      to_shared(snapshot, *session.process(), axis.view).begin_ns - axis.view.begin_ns;
+  const Ruler ruler = ruler_for(axis, snapshot.time.begin_ns - offset_ns);
   const QString base = ruler.base.isEmpty() ? QStringLiteral("Time") : ruler.base;
   const int base_width = painter.fontMetrics().horizontalAdvance(base);
   const int base_left = base_width + kTitleLeftPx < metrics.gutter_width ? kTitleLeftPx : 5;
@@ -150,20 +161,22 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
   const int bottom =
       is_last ? rows_bottom() : std::min(rows_bottom(), top_of(*visible.back()) + visible.back()->height);
 
+  const TimeAxis own_axis = axis_of(process);
   painter.setClipRect(lanes_area());
-  paint_coverage(painter, axis, process, top, bottom - top);
-  LanePainter lanes(painter, axis, process, session.search_text());
+  paint_coverage(painter, own_axis, process, top, bottom - top);
+  LanePainter lanes(painter, own_axis, process, session.search_text());
   for (const Row* row : visible) {
     if (row->lane) {
       lanes.paint_overview(row->key, top_of(*row), row->height - 1);
       lanes.paint(*row->lane, annotations.hits(process.stream, row->key), top_of(*row), row->height - 1);
     }
     if (row->kind == RowKind::Phases)
-      paint_phase_band(painter, axis, process.history, top_of(*row), row->height - 1);
+      paint_phase_band(painter, own_axis, process.history, top_of(*row), row->height - 1);
   }
   for (const Row* row : visible) {
-    if (row->lane) paint_open_span(painter, axis, process, row->key, top_of(*row), row->height - 1);
-    if (row->kind == RowKind::Phases) paint_open_phase(painter, axis, process, top_of(*row), row->height - 1);
+    if (row->lane) paint_open_span(painter, own_axis, process, row->key, top_of(*row), row->height - 1);
+    if (row->kind == RowKind::Phases)
+      paint_open_phase(painter, own_axis, process, top_of(*row), row->height - 1);
   }
   painter.setClipRect(area);
   for (const Row* row : visible) {
@@ -177,7 +190,7 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
   const auto first_lane = std::ranges::find_if(visible, &Row::lane);
   if (visible.empty() || first_lane != visible.end()) {
     const int lanes_top = visible.empty() ? top : std::max(top, top_of(**first_lane));
-    paint_coverage_labels(painter, axis, process, lanes_top, bottom - lanes_top);
+    paint_coverage_labels(painter, own_axis, process, lanes_top, bottom - lanes_top);
   }
   painter.setClipping(false);
 }

@@ -37,11 +37,12 @@ struct Scene {
   const Annotations& annotations;
   const MemoryFeed& memory;
   SceneMetrics metrics;
-  TimeAxis axis;
+  TimeAxis axis;  // On the clock of the session's process.
   QSize size;
   int scroll_px = 0;
   std::optional<TimeRange> range;  // Selected, or being dragged out.
 
+  TimeAxis axis_of(const Process& process) const;  // On its own clock, for its rows.
   int rows_bottom() const { return size.height() - (rows.pinned() ? rows.pinned()->height : 0); }
   QRect rows_area() const {
     return {0, metrics.rows_top(), size.width(), std::max(0, rows_bottom() - metrics.rows_top())};

@@ -37,9 +37,10 @@ std::vector<Doubt> doubts_about(const Session& session, const Process& process) 
 void paint_stream_coverage(QPainter& painter, const Scene& scene, const Process& process) {
   const QRect streams = scene.streams_area(process);
   if (streams.isEmpty()) return;
+  const TimeAxis axis = scene.axis_of(process);
   for (const Doubt& doubt : doubts_about(scene.session, process)) {
-    if (!doubt.time.touches(scene.axis.view)) continue;
-    const QRectF area = scene.axis.area_of(doubt.time, streams.top(), streams.height());
+    if (!doubt.time.touches(axis.view)) continue;
+    const QRectF area = axis.area_of(doubt.time, streams.top(), streams.height());
     painter.fillRect(area, doubt.brush);
     const QRectF room = area.adjusted(0, 1, -12, 0);
     if (painter.fontMetrics().horizontalAdvance(doubt.label) + 12 > room.width()) continue;
@@ -51,7 +52,7 @@ void paint_stream_coverage(QPainter& painter, const Scene& scene, const Process&
 QString stream_coverage_text(const Scene& scene, const Process& process, QPoint point) {
   if (!scene.streams_area(process).contains(point)) return {};
   for (const Doubt& doubt : doubts_about(scene.session, process)) {
-    if (doubt.time.contains(scene.axis.time_at(point.x()))) return doubt.explanation;
+    if (doubt.time.contains(scene.axis_of(process).time_at(point.x()))) return doubt.explanation;
   }
   return {};
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "model/analysis/span_queries.h"
+#include "widgets/shared/clock_shift.h"
 #include "widgets/shared/memory_text.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/step_text.h"
@@ -72,7 +73,7 @@ void TimelineView::take_snapshot() {
     search_job_.cancel();
     scroll_bar_->setValue(0);
   }
-  camera_.set_bounds(snapshot->time);
+  set_camera_clock();
   build_rows();
   if (!is_following() || !camera_.placed()) {
     aim();
@@ -80,6 +81,16 @@ void TimelineView::take_snapshot() {
     // A view that rolls with the run has nothing to stand still for.
     follow_timer_.start(camera_.followed_step() ? kFollowIntervalMs : 0);
   }
+}
+
+void TimelineView::set_camera_clock() {
+  const Snapshot& snapshot = *session_.snapshot();
+  const auto process = session_.process();
+  if (!process) return camera_.set_bounds(snapshot.time);
+  const Process* before = snapshot.find(std::exchange(camera_clock_, process->stream));
+  camera_.shift(on_clock_of(snapshot, *process, before, camera_.view()).begin_ns - camera_.view().begin_ns);
+  camera_.set_bounds(
+      {to_own(snapshot, *process, snapshot.time.begin_ns), to_own(snapshot, *process, snapshot.time.end_ns)});
 }
 
 void TimelineView::build_rows() {
@@ -92,6 +103,7 @@ void TimelineView::build_rows() {
 void TimelineView::follow_process() {
   const StreamId selected = session_.selection().process;
   if (std::exchange(selected_process_, selected) == selected) return;
+  set_camera_clock();
   build_rows();
   refresh();
   const auto is_its = [&](const Row& row) { return row.process->stream == selected; };

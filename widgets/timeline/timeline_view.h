@@ -70,6 +70,7 @@ class TimelineView final : public QWidget {
 
   bool is_following() const { return session_.live() && session_.following(); }
   void take_snapshot();
+  void set_camera_clock();
   void build_rows();
   void follow_process();
   void aim();
@@ -88,6 +89,7 @@ class TimelineView final : public QWidget {
   const MemoryFeed& memory_;
   SceneMetrics metrics_;
   Camera camera_;
+  StreamId camera_clock_{};  // The process whose times the camera holds.
   Rows rows_;
   Annotations annotations_;
   QScrollBar* scroll_bar_;

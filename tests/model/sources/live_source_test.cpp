@@ -85,6 +85,29 @@ TEST_F(Live, EarlyAndLateViewersAllGetEverything) {
   }
 }
 
+TEST_F(Live, AJoinedFolderIsFollowedUntilItsLastNodeEnds) {
+  std::optional<AdvertisedAddress> far_note(std::in_place, space.capture(), "ipc:///on/another/machine",
+                                            true);
+  FakeTrainer far(small_options(space.capture()), 2);
+  FakeTrainer near(alone());
+  std::optional<AdvertisedAddress> near_note(std::in_place, space.capture(), space.address(), true);
+  Follower viewer(space.capture());
+  const auto has_all = [&] {
+    return viewer.wait_for_frames(frame_count(near.published()) + frame_count(far.published()));
+  };
+  near.run_steps(3);
+  far.run_steps(3);
+  ASSERT_TRUE(has_all());
+  near.finish();
+  near_note.reset();
+  far.run_steps(3);
+  ASSERT_TRUE(has_all());
+  EXPECT_FALSE(viewer.has_returned());
+  far.finish();
+  far_note.reset();
+  expect_same_as_the_capture(viewer.result());
+}
+
 TEST_F(Live, FramesComeOverTheSocketEvenWithoutTheFolder) {
   FakeTrainer trainer({.capture_path = space.capture(), .address = space.address()});
   fs::remove_all(space.capture());

@@ -63,6 +63,32 @@ class TimelineViewTest : public QObject {
     QVERIFY(at.shows_just(7));
   }
 
+  void a_rank_on_another_clock_is_drawn_and_picked_in_shared_time() {
+    constexpr std::int64_t kLaterNs = 1'000'000'000;
+    Fixture at({.ranks = 2});
+    at.view.resize(800, 1200);
+    at.feed.edit_definitions = [](Definitions& definitions) {
+      if (!definitions.process || definitions.process->rank != 1) return;
+      definitions.process->clock = "another";
+      definitions.process->wall_clock_ns += kLaterNs;
+    };
+    at.feed.add_steps(4);
+    const auto other = at.session.snapshot()->processes[1];
+    const Span span = find_next(*other, SpanMatcher(other->catalog, "aten::addmm"),
+                                other->history.steps[2].time.begin_ns, SearchDirection::Forward)
+                          ->span;
+    at.session.select_range({span.begin_ns + kLaterNs, span.end_ns + kLaterNs});
+    at.session.reveal_selection();
+    const TimeRange on_first_clock = at.shown();
+    const QRect area = at.view.scene().area_of(other->stream, span).toAlignedRect();
+    QVERIFY(area.width() > 600);
+
+    click_at(at.view, area.center());
+    QCOMPARE(at.selected().id, span.id);
+    QCOMPARE(at.shown().begin_ns, on_first_clock.begin_ns - kLaterNs);
+    QCOMPARE(at.area_of(span).left(), area.left());
+  }
+
   void hover_click_and_double_click_work_on_a_span() {
     Fixture at;
     at.feed.add_steps(4);
