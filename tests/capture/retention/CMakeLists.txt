@@ -1,0 +1,9 @@
+add_library(stepscope_simulated_week STATIC simulated_week.cpp)
+target_link_libraries(stepscope_simulated_week PUBLIC stepscope_frame_support stepscope_findings stepscope_gradients)
+
+stepscope_test(retention_test SOURCES retention_test.cpp soak_test.cpp LIBRARIES stepscope_simulated_week stepscope_export)
+target_compile_definitions(retention_test PRIVATE
+  VERSION_2_CAPTURE="${PROJECT_SOURCE_DIR}/tests/model/sources/version_2.frames")
+
+add_executable(soak_bench soak_bench.cpp)
+target_link_libraries(soak_bench PRIVATE stepscope_simulated_week)
