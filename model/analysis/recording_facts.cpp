@@ -67,7 +67,7 @@ bool is_sampled(const Process& process) {
   const History& history = process.history;
   if (process.info.trace) return false;
   const std::size_t windows = history.detail_windows.size() + (history.detail_since_ns ? 1 : 0);
-  if (windows > 1 || recording_state(history).pause_count > 0) return true;
+  if (windows > 1 || process.evicted || recording_state(history).pause_count > 0) return true;
   return !history.steps.empty() && history.steps.back().detail != StepDetail::Full;
 }
 

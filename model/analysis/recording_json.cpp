@@ -1,5 +1,7 @@
 #include "model/analysis/recording_json.h"
 
+#include <vector>
+
 #include "model/analysis/recording_facts.h"
 #include "model/format/detail_reason.h"
 #include "model/store/recording_state.h"
@@ -24,6 +26,11 @@ void add_recording_json(const Process& process, Json& report) {
                                 {"duration_us", microseconds(pause.time.duration_ns())},
                                 {"next_step", process.history.steps.first_ending_after(pause.time.begin_ns)},
                                 {"steps", pause.steps}});
+  }
+  report["evicted_detail"] = Json::array();
+  for (const TimeRange time : process.evicted ? *process.evicted : std::vector<TimeRange>()) {
+    report["evicted_detail"].push_back({{"begin_us", microseconds(time.begin_ns - process.time.begin_ns)},
+                                        {"duration_us", microseconds(time.duration_ns())}});
   }
   report["limits"] = state.limits;
 }

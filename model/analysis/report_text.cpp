@@ -206,7 +206,8 @@ class ProcessText {
   }
 
   std::string coverage() const {
-    if (process_.totals.spans == 0) return fact("Detail", "no operators were recorded");
+    if (process_.totals.spans == 0)
+      return process_.evicted ? evictions() : fact("Detail", "no operators were recorded");
     const auto [full, partial] = covered_steps(process_, Holder::Capture);
     std::string text = counted(process_.totals.spans, "span") + "; the times below cover ";
     if (!full.empty()) text += steps_text(full) + ", ";
@@ -214,11 +215,20 @@ class ProcessText {
     if (compacted_.detailed_steps > 0)
       text += "what is left of " + counted(compacted_.detailed_steps, "compacted step") + ", ";
     if (!full.empty() || !partial.empty()) text += "and ";
-    text = fact("Detail", text + "what was recorded outside steps");
+    text = fact("Detail", text + "what was recorded outside steps") + evictions();
     if (!is_paged_out(process_, kAllTime)) return text;
     const StepRanges analysed = covered_steps(process_).wholly;
     return text + fact("Analysed", "memory by category and GPU work come from " +
                                        (analysed.empty() ? "a part of the capture" : steps_text(analysed)));
+  }
+
+  std::string evictions() const {
+    if (!process_.evicted) return {};
+    std::int64_t evicted_ns = 0;
+    for (const TimeRange time : *process_.evicted)
+      add_saturating(evicted_ns, intersection(time, process_.time).duration_ns());
+    return fact("Evicted",
+                "the operators of " + duration_text(evicted_ns) + " of the run, to stay under --max-size");
   }
 
   std::string pauses() const {

@@ -42,6 +42,8 @@ def check(recording):
     assert list(recording.path.glob("*.evicted.*")) and list(recording.path.glob("*.history.*"))
     assert recording.report["complete"] and recording.report["repairs"] == []
     assert recording.process["steps"] == STEPS
+    assert recording.process["evicted_detail"] and recording.process["sampled"]
+    assert "Evicted" in run("stepscope", "report", recording.path).stdout
     finding = recording.report["findings"][0]
     assert (finding["kind"], finding["step"], finding["op"]) == ("nan_forward", NAN_STEP, "aten::log")
 
