@@ -118,7 +118,12 @@ bool write_history(StreamOnDisk& stream, std::optional<std::uint64_t> end) {
     if (is_wanted && !compaction.read(segment)) return false;
   }
   const std::uint64_t summary_frames = end.value_or(compaction.next_summary());
-  if (summary_frames == 0) return false;
+  // Another process may have been quicker, and removed segments while the folder was being listed.
+  const auto newest = [](const std::vector<StreamFile>& files) {
+    return files.empty() ? 0 : files.back().number;
+  };
+  if (summary_frames == 0 || newest(list_stream(stream.folder, stream.id).histories) > newest(histories))
+    return false;
   StreamFile written = compaction.write(summary_frames);
   std::erase_if(histories, [&](const StreamFile& history) { return history.number == summary_frames; });
   histories.insert(std::ranges::upper_bound(histories, summary_frames, {}, &StreamFile::number),
