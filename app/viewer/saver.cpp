@@ -4,6 +4,9 @@
 #include <QFile>
 #include <QFileInfo>
 
+#include <algorithm>
+
+#include "model/analysis/recording_facts.h"
 #include "model/export/chrome/chrome.h"
 #include "model/export/csv.h"
 #include "model/export/pack.h"
@@ -42,7 +45,9 @@ void Saver::export_as(const SnapshotPtr& snapshot, const QString& path, Overwrit
       throw Error("cannot export to " + to + "; give it the ending .json, .json.gz or .csv");
     OutputFile file(to, overwrite);
     export_csv(*snapshot, file);
-    return QStringList();
+    const bool sampled =
+        std::ranges::any_of(snapshot->processes, [](const auto& each) { return is_sampled(*each); });
+    return sampled ? QStringList("Its rows are those of sampled steps.") : QStringList();
   });
 }
 

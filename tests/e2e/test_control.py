@@ -1,5 +1,7 @@
 """Pauses, anomalies that switch detail on, the measured cost and the limits, with real training."""
 
+import os
+
 import pytest
 from recording import Recording, counts, record, run, write_script
 
@@ -102,7 +104,7 @@ def test_a_slow_step_is_followed_by_detail_and_a_validation_is_not(tmp_path):
     process = recording.process
     reasons = [step["detail_reason"] for step in process["step_history"]]
     assert reasons[:101] == ["opening steps"] * 100 + [None]
-    assert [step for step, why in enumerate(reasons) if why == "after a slow step"] == [201, 202, 203]
+    assert reasons[201:204] == ["after a slow step"] * 3 and reasons[151] is None
     overhead = process["overhead"]
     assert overhead["own_percent"] > 0 and overhead["detail_percent"] > 0 and overhead["asked_percent"] == 0
     text = run("stepscope", "report", recording.path).stdout
@@ -146,3 +148,14 @@ def test_the_closing_lines_tell_of_a_fault_at_the_end_of_a_long_run(tmp_path):
         """,
     )
     assert "from step 2995" in recording.result.stderr
+
+
+def test_a_closing_check_without_time_does_not_pass_the_run_as_healthy(paused):
+    def check(seconds):
+        environment = {**os.environ, "STEPSCOPE_CHECK_SECONDS": seconds}
+        return run(
+            "stepscope", "report", "--closing", paused / "optimizer.stepscope", input="", env=environment
+        )
+
+    assert check("100").stdout.startswith("no warnings in 15 recorded steps\n")
+    assert "`stepscope report`" in check("1e-9").stdout

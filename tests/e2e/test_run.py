@@ -71,9 +71,9 @@ def state_of(pid):
 
 
 def helpers_of(supervisor, child):
-    """The supervisor's other children, once they have started."""
+    """The supervisor's other children, once they have started: the check for faults and the witness."""
     listing = Path(f"/proc/{supervisor.pid}/task/{supervisor.pid}/children")
-    wait_until(lambda: len(listing.read_text().split()) > 1)
+    wait_until(lambda: len(listing.read_text().split()) > 2)
     return {int(pid) for pid in listing.read_text().split()} - {child}
 
 
@@ -277,7 +277,8 @@ def test_each_signal_arrives_once_whether_sent_to_the_supervisor_or_its_group(ar
 
 def test_a_signal_sent_by_name_would_miss_the_helper():
     with listening() as (supervisor, child):
-        (helper,) = helpers_of(supervisor, child)
+        helpers = helpers_of(supervisor, child)
+        (helper,) = [pid for pid in helpers if "--closing" not in Path(f"/proc/{pid}/cmdline").read_text()]
         for name in ("comm", "cmdline"):
             wait_until(lambda name=name: "stepscope" not in Path(f"/proc/{helper}/{name}").read_text())
 

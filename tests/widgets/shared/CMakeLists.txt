@@ -1,3 +1,4 @@
 stepscope_qt_test(widgets_shared_test
   SOURCES shared_test.cpp
   LIBRARIES stepscope_widgets_shared stepscope_test_support)
+stepscope_qt_test(recording_commands_test SOURCES recording_commands_test.cpp LIBRARIES stepscope_widgets_shared)
