@@ -54,6 +54,15 @@ def wait_until_quiet(process_ids=(), interval_s=0.1):
             return
 
 
+def cpu_allocator():
+    get = ctypes.CDLL("libc10.so")["_ZN3c1015GetCPUAllocatorEv"]  # c10::GetCPUAllocator()
+    get.restype = ctypes.c_void_p
+    return get()
+
+
+TORCHS_OWN_ALLOCATOR = cpu_allocator()
+
+
 def set_hooks(on):
     shim = ctypes.CDLL(str(Path(stepscope.__file__).with_name("libstepscope_torch.so")))
     shim.ss_shim_observe_allocations(ctypes.c_bool(on))
@@ -63,6 +72,7 @@ def set_hooks(on):
 @contextlib.contextmanager
 def without_capture():
     assert not any(sys.monitoring.get_tool(tool) == "stepscope" for tool in range(6))
+    assert cpu_allocator() == TORCHS_OWN_ALLOCATOR
     yield
 
 

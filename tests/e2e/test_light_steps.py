@@ -1,7 +1,10 @@
 """Light steps remember what they can from step to step, and must still notice every change."""
 
+import json
+import sys
+
 import pytest
-from recording import record
+from recording import record, run, write_script
 
 LAST_STEP = 159
 
@@ -73,3 +76,31 @@ def test_hyperparameters_that_are_replaced_or_changed_in_place_are_sent(changed)
     (history,) = changed.process["optimizers"][0]["hyperparameter_history"]
     assert [(each["step"], each["value"]) for each in history["lr"]] == [(0, 0.125), (130, 0.0625)]
     assert [(each["step"], each["value"]) for each in history["shape"]] == [(0, [1]), (130, [2])]
+
+
+def test_live_bytes_follow_a_block_that_another_thread_frees(changed):
+    steps = changed.process["step_history"]
+    added = {
+        step: steps[step]["live_bytes"] - steps[134]["live_bytes"] for step in (135, 139, 140, LAST_STEP)
+    }
+    assert added == {135: 4 << 20, 139: 4 << 20, 140: 0, LAST_STEP: 0}
+    assert steps[140]["peak_bytes"] > 4 << 20 > steps[141]["peak_bytes"]
+
+
+def test_torch_has_its_own_allocator_back_after_each_capture(tmp_path):
+    script = write_script(
+        tmp_path,
+        """
+        import ctypes, stepscope
+        allocator = getattr(ctypes.CDLL("libc10.so"), "_ZN3c1015GetCPUAllocatorEv")
+        allocator.restype = ctypes.c_void_p
+        own, is_own = allocator(), []
+        for name in "ab":
+            with stepscope.capture(f"{sys.argv[1]}/{name}.stepscope", findings=False):
+                outlives = torch.ones(1000)
+                is_own.append(allocator() == own)
+            is_own.append(allocator() == own)
+        print(json.dumps(is_own))
+        """,
+    )
+    assert json.loads(run(sys.executable, script, tmp_path).stdout) == [False, True, False, True]
