@@ -7,12 +7,15 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
+#include <memory>
 #include <utility>
 
+#include "capture/publish/background_thread.h"
 #include "model/format/address.h"
 #include "model/format/capture_layout.h"
 #include "model/format/error.h"
@@ -27,6 +30,7 @@ constexpr std::string_view kProcessSocketPrefix = "process-";
 // Leaves room for a process's socket within the 107 bytes of a socket path.
 constexpr std::size_t kMaxSocketFolderBytes = 80;
 constexpr std::size_t kMaxStemBytes = 64;
+constexpr std::chrono::seconds kDiskPatience{3};  // One that hangs must not hold up the exit.
 
 // "runs/train.py" gives "train-20260131-142501".
 std::string new_capture_stem(const std::string& name_hint) {
@@ -149,8 +153,11 @@ AdvertisedAddress::AdvertisedAddress(const std::string& capture_path, const std:
 }
 
 AdvertisedAddress::~AdvertisedAddress() {
-  locked_note_ = {};  // First, or NFS would keep the file under another name.
-  ::unlink(note_path_.c_str());
+  wait_at_most(kDiskPatience,
+               [note = std::make_shared<FileDescriptor>(std::move(locked_note_)), path = note_path_] {
+                 *note = {};  // First, or NFS would keep the file under another name.
+                 ::unlink(path.c_str());
+               });
 }
 
 }  // namespace stepscope

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include "capture/publish/background_thread.h"
 #include "capture/publish/signals_blocked.h"
 #include "capture/recorder/clock.h"
 #include "capture/recorder/current.h"
@@ -19,7 +18,6 @@ constexpr std::size_t kBufferLimitBytes = std::size_t{64} << 20;
 constexpr std::chrono::milliseconds kDetailedDrainInterval{4};
 constexpr std::chrono::milliseconds kLightDrainInterval{25};
 constexpr std::int64_t kFlushIntervalNs = 50'000'000;
-constexpr std::chrono::seconds kCleanupPatience{3};
 
 }  // namespace
 
@@ -112,9 +110,7 @@ void Recorder::stop() {
   stop_requested_.notify_one();
   if (drain_thread_.joinable()) drain_thread_.join();
   publisher_.reset();
-  // It removes a note from the capture's disk, which may have hung.
-  wait_at_most(kCleanupPatience,
-               [destination = std::shared_ptr(std::move(destination_))]() mutable { destination.reset(); });
+  destination_.reset();
   log.storages.close();
   log.pool.release_spare_blocks();
 }

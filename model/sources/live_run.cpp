@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <future>
 #include <list>
 #include <memory>
 #include <set>
 #include <thread>
+#include <tuple>
 
 #include "model/format/error.h"
 #include "model/remote/link.h"
@@ -148,9 +150,25 @@ class LiveRun {
       if (!peer.status()) return;  // Its stream is not known yet, and is better served by the socket.
       served.insert(peer.status()->server);
     }
+    if (!has_folder_answered()) return;
     read_capture_folder(reading_.progress.capture_path, reading_,
                         [&](StreamId stream) { return !served.contains(stream); });
     folder_due_at_ = Clock::now() + kFolderInterval;
+  }
+
+  // Another thread goes first, so that a disk that has hung does not stop what the sockets bring.
+  bool has_folder_answered() {
+    if (!folder_probe_.valid()) {
+      std::packaged_task<void()> probe([folder = reading_.progress.capture_path] {
+        for (const auto& entry : std::filesystem::directory_iterator(folder))
+          std::ignore = entry.last_write_time();
+      });
+      folder_probe_ = probe.get_future();
+      std::thread(std::move(probe)).detach();
+    }
+    if (folder_probe_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+    folder_probe_ = {};  // An error is an answer too.
+    return true;
   }
 
   Reading& reading_;
@@ -162,6 +180,7 @@ class LiveRun {
   std::set<StreamId> fully_served_;
   std::uint64_t retired_bytes_ = 0;
   Clock::time_point folder_due_at_;
+  std::future<void> folder_probe_;
   Clock::time_point next_round_at_;
 };
 

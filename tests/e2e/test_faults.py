@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from recording import BUILD, PATIENCE_S, Recording, counts, run
-from trainers import Trainer, start_nursery, wait_until
+from trainers import Trainer, preloaded, start_nursery, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -156,23 +156,44 @@ def test_a_trainer_killed_in_a_hang_says_where_in_reports_and_exports(launch, tm
     assert unfinished["demo::hang"]["dur"] == pytest.approx(recording.process["open"][-1]["open_us"])
 
 
-def test_a_hang_in_a_light_step_shows_its_phase(launch):
-    trainer = launch(
-        HANGING,
-        """
-        start("auto")
-        is_detailed = ctypes.CDLL(stepscope._native.__file__).ss_detailed
-        is_detailed.restype = ctypes.c_bool
-        while is_detailed():
-            train(1)
-        say(hangs=True)
-        Gate.hangs = True
+UNTIL_A_LIGHT_STEP = """
+    start("auto")
+    is_detailed = ctypes.CDLL(stepscope._native.__file__).ss_detailed
+    is_detailed.restype = ctypes.c_bool
+    while is_detailed():
         train(1)
-        """,
-    )
+"""
+
+
+def test_a_hang_in_a_light_step_shows_its_phase(launch):
+    trainer = launch(HANGING, UNTIL_A_LIGHT_STEP, "say(hangs=True); Gate.hangs = True; train(1)")
     trainer.hear("hangs")
     hung = trainer.watch_until(lambda process: any(item["open_us"] > 1e6 for item in process["open"]))
     assert [(item["kind"], item["name"]) for item in hung["open"]] == [("phase", "forward")]
+
+
+def test_a_collective_that_a_rank_never_joins_shows_live_in_a_light_step(launch):
+    trainer = launch(
+        """
+        import torch.distributed as dist
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        rank = 0 if os.fork() else 1
+        dist.init_process_group("gloo", store=dist.FileStore("store", 2), rank=rank, world_size=2)
+        if rank == 1:
+            dist.barrier()
+            time.sleep(1000)
+        """,
+        UNTIL_A_LIGHT_STEP,
+        "dist.barrier(); dist.all_reduce(torch.ones(256))",
+    )
+    hung = trainer.watch_until(lambda process: any("all_reduce" in name for name in opened(process)))
+    (call,) = hung["open"]
+    assert (call["kind"], call["name"], call["inputs"]) == (
+        "collective",
+        "all_reduce #2 in default_pg",
+        "1.00 KiB",
+    )
+    trainer.watch_until(lambda process: process["open"][0]["open_us"] > call["open_us"])
 
 
 # Trains ten steps before the fault and 200 with it.
@@ -205,6 +226,12 @@ def test_training_the_live_view_and_the_exit_go_on_without_the_disk(launch, faul
     assert cause in warning
     if fault != "removed":
         assert (recording.report["complete"], recording.process["steps"]) == (False, 10)
+
+
+def test_run_returns_the_scripts_code_from_a_disk_that_has_hung(tmp_path):
+    path = tmp_path / "run.stepscope"
+    command = ["stepscope", "run", "--no-gui", "-o", path, "--", "sh", "-c", 'touch "$0.hung"; exit 7', path]
+    assert run(*command, check=False, env=os.environ | {"LD_PRELOAD": preloaded()}).returncode == 7
 
 
 def test_a_limit_on_file_size_sends_the_trainer_no_signal(launch):

@@ -134,10 +134,13 @@ class Trainer:
         return Recording(self.path)
 
 
+def preloaded():
+    return " ".join(filter(None, (os.environ.get("LD_PRELOAD"), str(SYSTEM_FAULTS))))
+
+
 def start_nursery(temporary_folder):
-    preloaded = " ".join(filter(None, (os.environ.get("LD_PRELOAD"), str(SYSTEM_FAULTS))))
     # A killed trainer leaves its socket.
-    environment = os.environ | {"LD_PRELOAD": preloaded, "TMPDIR": str(temporary_folder)}
+    environment = os.environ | {"LD_PRELOAD": preloaded(), "TMPDIR": str(temporary_folder)}
     pipe = subprocess.PIPE
     return subprocess.Popen(
         [sys.executable, "-c", NURSERY], stdin=pipe, stdout=pipe, bufsize=0, env=environment

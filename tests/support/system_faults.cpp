@@ -1,7 +1,9 @@
 // Makes the system misbehave for a process that preloads or links this.
 //
 // While a file CAPTURE.full lies beside a capture folder, its disk is full; while CAPTURE.hung does, every
-// write and removal in it hangs. hold_drain() keeps the recorder's drain thread from waking.
+// write and removal in it hangs; while CAPTURE.lost does, so does listing it. hold_drain() keeps the
+// recorder's drain thread from waking.
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -64,6 +66,12 @@ ssize_t write(int descriptor, const void* bytes, size_t count) {
 int unlink(const char* file) noexcept {
   wait_while_hung(file);
   return ::unlinkat(AT_FDCWD, file, 0);
+}
+
+DIR* fdopendir(int descriptor) {
+  static const auto real = reinterpret_cast<decltype(&fdopendir)>(::dlsym(RTLD_NEXT, "fdopendir"));
+  while (has_fault(path_of(descriptor) + "/", ".lost")) ::usleep(kPollUs);
+  return real(descriptor);
 }
 
 int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/analysis/inventory.h"
+#include "model/analysis/open_items.h"
 
 namespace stepscope {
 namespace {
@@ -27,9 +28,10 @@ bool is_busy_outside_steps(const Process& process) {
   if (steps.empty()) return true;
   const TimeRange last = steps.back().time;
   if (process.time.end_ns - last.end_ns < kRollingViewNs + last.duration_ns()) return false;
-  return process.open || std::ranges::any_of(process.lanes, [&](const auto& lane) {
-           return lane.second.span_at(process.time.end_ns, kRollingViewNs).has_value();
-         });
+  if (likely_hang(process)) return true;
+  return std::ranges::any_of(process.lanes, [&](const auto& lane) {
+    return lane.second.span_at(process.time.end_ns, kRollingViewNs).has_value();
+  });
 }
 
 std::int64_t middle_of(TimeRange range) { return std::midpoint(range.begin_ns, range.end_ns); }

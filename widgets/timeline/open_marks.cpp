@@ -44,22 +44,29 @@ void paint_open_span(QPainter& painter, const TimeAxis& axis, const Process& pro
   });
 }
 
-// The band has the innermost phase up to the last mark, so this draws it from there.
+// The band has the innermost phase up to the last mark, so this draws it from there. A collective goes over
+// it, since in a light step it has no span.
 void paint_open_phase(QPainter& painter, const TimeAxis& axis, const Process& process, int top, int height) {
-  if (!process.open || process.open->phases.empty()) return;
-  const OpenPhase& open = process.open->phases.back();
-  TimeRange rest = open.time;
-  if (const auto& closed = process.history.phases; !closed.empty())
-    rest.begin_ns = std::clamp(closed.back().time.end_ns, rest.begin_ns, rest.end_ns);
-  if (!rest.touches(axis.view)) return;
-  const QRectF area = axis.area_of(rest, top, height);
-  painter.fillRect(area, blend(theme().phase(open.phase), theme().background, 0.15F));
-  paint_open_end(painter, axis, rest, top, height);
-  const QString text =
-      QStringLiteral("%1  open for %2").arg(phase_name(open.phase), duration_label(open.time.duration_ns()));
-  painter.setPen(theme().text);
-  if (painter.fontMetrics().horizontalAdvance(text) + 6 <= area.width())
-    painter.drawText(area, Qt::AlignCenter, text);
+  const auto paint = [&](TimeRange time, const QColor& colour, const QString& name) {
+    const std::int64_t open_ns = time.duration_ns();
+    if (const auto& closed = process.history.phases; !closed.empty())
+      time.begin_ns = std::clamp(closed.back().time.end_ns, time.begin_ns, time.end_ns);
+    if (!time.touches(axis.view)) return;
+    const QRectF area = axis.area_of(time, top, height);
+    painter.fillRect(area, colour);
+    paint_open_end(painter, axis, time, top, height);
+    const QString text = QStringLiteral("%1  open for %2").arg(name, duration_label(open_ns));
+    painter.setPen(theme().text);
+    if (painter.fontMetrics().horizontalAdvance(text) + 6 <= area.width())
+      painter.drawText(area, Qt::AlignCenter, text);
+  };
+  if (process.open && !process.open->phases.empty()) {
+    const OpenPhase& open = process.open->phases.back();
+    paint(open.time, blend(theme().phase(open.phase), theme().background, 0.15F), phase_name(open.phase));
+  }
+  const std::optional<OpenItem> hang = process.distributed ? likely_hang(process) : std::nullopt;
+  if (hang && hang->kind == OpenKind::Collective)
+    paint(hang->time, blend(theme().warning, theme().background, 0.7F), display_text(hang->name));
 }
 
 QString hang_notice(const Process& process, bool is_live) {

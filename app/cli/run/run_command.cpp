@@ -5,10 +5,14 @@
 
 #include <algorithm>
 #include <cctype>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <future>
+#include <memory>
 #include <optional>
+#include <utility>
 
 #include "app/cli/run/closing_lines.h"
 #include "app/cli/run/network_service.h"
@@ -17,6 +21,7 @@
 #include "app/cli/run/signal_relay.h"
 #include "app/cli/run/viewer_process.h"
 #include "app/cli/viewer_program.h"
+#include "capture/publish/background_thread.h"
 #include "capture/publish/run_directory.h"
 #include "capture/publish/run_paths.h"
 #include "model/format/user_files.h"
@@ -25,6 +30,8 @@ namespace stepscope {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds kDiskPatience{5};  // One that hangs must not keep the exit code back.
 
 void say(const std::string& line) { std::fputs(("stepscope: " + line + "\n").c_str(), stderr); }
 
@@ -52,7 +59,8 @@ struct RunFolders {
   ~RunFolders() {
     std::error_code ignored;
     if (!sockets.empty()) fs::remove_all(sockets, ignored);
-    if (!capture.empty() && !is_joined) rmdir(capture.c_str());
+    if (!capture.empty() && !is_joined)
+      wait_at_most(kDiskPatience, [path = capture] { rmdir(path.c_str()); });
   }
 };
 
@@ -118,8 +126,17 @@ int supervise(const RunOptions& options, const RunFolders& folders, const Signal
 }
 
 void say_outcome(const std::string& capture_path, ClosingLines& findings, int status) {
-  std::error_code error;
-  if (fs::is_empty(capture_path, error)) {
+  const auto answer = std::make_shared<std::promise<std::pair<bool, std::error_code>>>();
+  auto answered = answer->get_future();
+  wait_at_most(kDiskPatience, [answer, capture_path] {
+    std::error_code error;
+    const bool is_empty = fs::is_empty(capture_path, error);
+    answer->set_value({is_empty, error});
+  });
+  const auto [is_empty, error] = answered.wait_for(std::chrono::seconds(0)) == std::future_status::ready
+                                     ? answered.get()
+                                     : std::pair(false, std::make_error_code(std::errc::timed_out));
+  if (is_empty) {
     say("nothing was recorded: recording starts when the command imports torch or uses stepscope/capture.h");
   } else if (error) {
     say("the capture " + capture_path + " can no longer be read: " + error.message());

@@ -68,6 +68,21 @@ TEST_F(HungDisk, AViewerThatNeedsTheDiskHoldsUpNoOther) {
   EXPECT_TRUE(late.result().only_stream() == trainer.published());
 }
 
+TEST_F(HungDisk, AViewerThatCannotEvenListTheFolderGoesOn) {
+  FakeTrainer trainer(options());
+  hang();
+  write_bytes(space.capture() + ".lost", "");
+  Follower viewer(space.address());
+  for (int round = 0; round < 3; ++round) {
+    trainer.run_steps(5);
+    EXPECT_TRUE(viewer.wait_for_frames(frame_count(trainer.published())));
+  }
+  std::filesystem::remove(space.capture() + ".lost");
+  recover();
+  trainer.finish();
+  EXPECT_TRUE(viewer.result().only_stream() == trainer.published());
+}
+
 TEST_F(HungDisk, ClosingGivesUpWithOneWarningAndTheCaptureSaysThatItDidNotEnd) {
   FakeTrainer trainer(impatient());
   trainer.run_steps(5);

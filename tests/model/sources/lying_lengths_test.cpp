@@ -125,8 +125,11 @@ TEST_F(LyingLengths, OfColumns) {
 }
 
 TEST_F(LyingLengths, OfAListInEachKindOfFlatBuffer) {
-  for (const auto& [kind, field] :
-       {std::pair(FrameKind::Definitions, 1), {FrameKind::Summary, 4}, {FrameKind::Tensor, 0}}) {
+  for (const auto& [kind, field] : {std::pair(FrameKind::Definitions, 1),
+                                    {FrameKind::Summary, 4},
+                                    {FrameKind::Tensor, 0},
+                                    {FrameKind::History, 0},
+                                    {FrameKind::Evicted, 0}}) {
     std::string payload = list_of_one_table(field, 0x77, 2000);
     payload.replace(payload.find(bytes_of(0x77U)), 4, bytes_of(0x3FFFFFFFU));
     expect_refused(frame_of(kind, payload), 16 * kMiB);
