@@ -161,7 +161,11 @@ void ss_pause() {
 }
 
 void ss_resume() {
-  with_tracker([](StepTracker& tracker, ThreadWriter& writer) { tracker.journal.resume(writer); });
+  if (!ss_paused()) return;
+  with_tracker([](StepTracker& tracker, ThreadWriter& writer) {
+    tracker.pause(writer);  // Again, which counts a last step that an update by hand has ended.
+    tracker.journal.resume(writer);
+  });
 }
 
 bool ss_paused() {

@@ -30,7 +30,7 @@ void StepTracker::start(ThreadWriter& writer) {
 
 void StepTracker::pause(ThreadWriter& writer) {
   // An update by hand may have ended the step already.
-  if (!log_.paused && may_begin_outer_phase(writer) && leaf_slots_.empty()) look_for_update(writer, false);
+  if (may_begin_outer_phase(writer) && leaf_slots_.empty()) look_for_update(writer, false);
   journal.pause(writer);
 }
 
