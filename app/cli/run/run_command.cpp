@@ -153,13 +153,13 @@ int record(const RunOptions& options) {
   if (!options.address.empty()) check_listen_address(options.address);
   const SignalRelay signals;
   RunFolders folders;
-  ClosingLines findings(folders.capture);
   std::optional<NetworkService> network;
   if (!options.tcp_address.empty()) network.emplace(options.tcp_address);
   folders.is_joined = options.join;
   folders.capture = options.join ? join_capture_folder(options.capture_path)
                                  : create_capture_folder(options.capture_path, options.name_hint);
   folders.sockets = create_socket_folder();
+  ClosingLines findings(folders.capture);
   const int status = supervise(options, folders, signals, network);
   say_outcome(folders.capture, findings, status);
   return status;
