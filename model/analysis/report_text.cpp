@@ -343,10 +343,12 @@ class ProcessText {
     TextTable table("Tensors that pile up" + place, {"bytes", "a step", "count", "made by"});
     const MemoryGrowth growth = find_growth(process_, memory);
     if (growth.untraced_bytes_per_step > 0) {
-      table.add(std::numeric_limits<double>::max(),
-                {bytes_text(growth.untraced_bytes),
-                 bytes_text(static_cast<std::uint64_t>(growth.untraced_bytes_per_step)),
-                 count_text(growth.untraced_count), "unknown: made in light steps"});
+      table.add(
+          std::numeric_limits<double>::max(),
+          {bytes_text(growth.untraced_bytes),
+           bytes_text(static_cast<std::uint64_t>(growth.untraced_bytes_per_step)),
+           count_text(growth.untraced_count),
+           holds_all_detail(process_) ? "unknown: made in light steps" : "unknown: made in other steps"});
     }
     for (const GrowthGroup& group : growth.groups) {
       std::string text = site_text(group.example.maker);

@@ -47,7 +47,8 @@ std::size_t default_detail_budget_bytes() {
   const std::string_view text = set != nullptr ? set : "";
   std::uint32_t megabytes = 0;
   const bool is_number = std::from_chars(text.begin(), text.end(), megabytes).ptr == text.end();
-  return std::size_t{is_number && megabytes > 0 ? megabytes : 512} << 20;
+  constexpr std::uint32_t kLeastMegabytes = 64;  // A view needs a few of the writer's pages.
+  return std::size_t{is_number && megabytes > 0 ? std::max(megabytes, kLeastMegabytes) : 512} << 20;
 }
 
 PageContentPtr PageCache::find(const PageKey& key) {

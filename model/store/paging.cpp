@@ -15,7 +15,7 @@ namespace {
 
 using ProcessPtr = std::shared_ptr<const Process>;
 
-constexpr std::size_t kLeastSamplePages = 6;
+constexpr std::size_t kLeastSamplePages = 8;
 constexpr std::size_t kSampledEpisodes = 3;
 
 ProcessPtr not_owned(const Process& process) { return {ProcessPtr(), &process}; }
@@ -50,7 +50,7 @@ std::vector<TimeRange> anomalies_of(const Process& process) {
   const auto is_flagged = [&](std::size_t page) {
     return (pages[page].facts.flags & SpanFlags::kNonFiniteOutput) != 0;
   };
-  // An attention mask holds infinities in every page, so the step comes from the gradients where it can.
+  // An attention mask flags every page, so the steps that went wrong come before the flagged pages.
   const Step* peak = nullptr;
   bool was_finite = true;
   for (const Step& step : process.history.steps.exact()) {
@@ -141,14 +141,16 @@ ProcessPtr with_step(const Process& process, std::int64_t step, const std::stop_
 ProcessPtr with_sample(const Process& process, const std::stop_token& stop) {
   if (!process.pages) return not_owned(process);
   const PageDirectory& directory = *process.pages;
+  std::uint64_t page_bytes = 0;
+  for (const Page& page : *directory.pages) page_bytes = std::max(page_bytes, page.facts.memory_bytes);
   const std::size_t budget_bytes = std::max(directory.budgets.sample_bytes() / directory.processes,
-                                            kLeastSamplePages * directory.budgets.page_bytes());
+                                            kLeastSamplePages * std::min(page_bytes, 2 * kPageBytes));
   PageChoice choice(directory, budget_bytes);
   for (const TimeRange time : anomalies_of(process)) {
     if (choice.room_bytes() < budget_bytes / 2) break;
     if (!choice.add(steps_around(process.history, time))) choice.add(time);
   }
-  choice.add_neighbours();
+  if (choice.room_bytes() > budget_bytes / 4 * 3) choice.add_neighbours();
   const std::size_t left_for_end_bytes = choice.room_bytes() / 2;
   for (const Page& page : *directory.pages) {
     if (choice.room_bytes() <= left_for_end_bytes || !choice.add(page.facts.ends)) break;

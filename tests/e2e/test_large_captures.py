@@ -6,9 +6,9 @@ import os
 import pytest
 from recording import record, run
 
-STEPS = 260
-NAN_STEP = 250
-SMALL_BUDGET = os.environ | {"STEPSCOPE_DETAIL_MB": "1"}
+STEPS = 800
+NAN_STEP = 790
+SMALL_BUDGET = os.environ | {"STEPSCOPE_DETAIL_MB": "64"}
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def both_ways(*arguments):
     return run("stepscope", *arguments).stdout, run("stepscope", *arguments, env=SMALL_BUDGET).stdout
 
 
-def test_the_report_has_the_same_totals_and_says_what_it_analysed(recording):
+def test_the_report_has_the_same_totals_and_findings_and_says_what_it_analysed(recording):
     whole, paged = (json.loads(text) for text in both_ways("report", recording.path, "--json"))
     (all_of_it,), (sampled,) = whole["processes"], paged["processes"]
     assert paged["complete"]
@@ -38,18 +38,13 @@ def test_the_report_has_the_same_totals_and_says_what_it_analysed(recording):
     assert all_of_it["analysed_steps"] is None
     assert 0 < sum(last - first + 1 for first, last in sampled["analysed_steps"]) < STEPS
     assert "operators" in {entry["kind"] for entry in paged["not_checked"]}
-
-
-def test_findings_read_the_operators_around_an_anomaly(recording):
-    environment = os.environ | {"STEPSCOPE_DETAIL_MB": "40"}
-    paged = json.loads(run("stepscope", "report", recording.path, "--json", env=environment).stdout)
-    assert paged["processes"][0]["analysed_steps"] is not None
-    assert paged["findings"][0]["message"] == recording.report["findings"][0]["message"]
+    assert paged["findings"][0]["message"] == whole["findings"][0]["message"]
     assert "sqrt" in paged["findings"][0]["message"]
+    assert sampled["memory"]["complete"] and all_of_it["memory"]["complete"]
 
 
 def test_a_step_is_read_when_it_is_asked_for(recording):
-    whole, paged = both_ways("autograd", recording.path, "--step", 130)
+    whole, paged = both_ways("autograd", recording.path, "--step", 400)
     assert paged == whole and "AddmmBackward0" in paged
-    whole, paged = both_ways("lineage", recording.path, "--step", 130, "--parameter", "0.weight", "--json")
+    whole, paged = both_ways("lineage", recording.path, "--step", 400, "--parameter", "0.weight", "--json")
     assert json.loads(paged)["nodes"] == json.loads(whole)["nodes"]

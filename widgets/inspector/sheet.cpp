@@ -75,7 +75,8 @@ Section step_section(const Process& process, std::int64_t number) {
   add_bytes(has_device_memory(process) ? "Live on CPU" : "Live memory", step.live_bytes, section);
   add_bytes(has_device_memory(process) ? "Peak on CPU" : "Peak memory", step.peak_bytes, section);
   const Scope scope = scope_of_step(process, number);
-  section.add("Recorded", scope.recorded ? "in detail" + scope.caveat : QString("light, without operators"));
+  const QString lack = scope.evicted ? "in detail, since removed by --max-size" : "light, without operators";
+  section.add("Recorded", scope.recorded ? "in detail" + scope.caveat : lack);
   section.add("Why", display_text(reason_text(step.reason)));
   if (const auto missed = unrecorded_steps_before(process.history, step); missed > 0)
     section.add("Iteration", QString("%1, counting paused ones").arg(number + *missed));
@@ -94,11 +95,11 @@ Section range_section(const ViewState& state, const std::stop_token& stop) {
       section.link({}, QString("in step %1").arg(*step), {.step = step});
     }
   }
-  const Scope scope = scope_of(state);
+  const Scope scope = paged_in_scope_of(state);
   if (scope.recorded) {
     section.add("Spans", count_cell(totals_in(*state.process, range, stop).spans).text + scope.caveat);
   } else {
-    section.add("Spans", "not recorded", Tone::Absent);
+    section.add("Spans", scope.evicted ? "removed by --max-size" : "not recorded", Tone::Absent);
   }
   return section;
 }

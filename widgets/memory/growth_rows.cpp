@@ -1,6 +1,7 @@
 #include "widgets/memory/growth_rows.h"
 
 #include "model/format/trace_gaps.h"
+#include "model/store/paging.h"
 #include "widgets/memory/block_cells.h"
 #include "widgets/memory/memory_focus.h"
 #include "widgets/shared/memory_text.h"
@@ -54,10 +55,14 @@ TableRow group_row(const ProcessMemory& memory, const GrowthGroup& group) {
   return row;
 }
 
-TableRow untraced_row(const MemoryGrowth& growth) {
-  const Cell name{.text = "Made in light steps",
-                  .tone = Tone::Derived,
-                  .tooltip = QString("Their operators were not recorded.\n") + kDetailHint};
+TableRow untraced_row(const Process& process, const MemoryGrowth& growth) {
+  Cell name{.text = "Made in light steps",
+            .tone = Tone::Derived,
+            .tooltip = QString("Their operators were not recorded.\n") + kDetailHint};
+  if (!holds_all_detail(process))
+    name = {.text = "Made in other steps",
+            .tone = Tone::Derived,
+            .tooltip = "Their operators are not in memory."};
   const Cell rate =
       growth.untraced_bytes_per_step > 0 ? bytes_cell(whole_bytes(growth.untraced_bytes_per_step)) : Cell{};
   return {.key = "untraced",
@@ -99,7 +104,8 @@ Table growth_table(const ViewState& state, const std::stop_token& /*stop*/) {
   for (const GrowthGroup& group : growth.groups) table.rows.push_back(group_row(*state.memory, group));
   if (growth.untraced_count > 0 && growth_per_step(*state.memory)) {
     const bool leads = growth.untraced_bytes_per_step > 0;
-    table.rows.insert(leads ? table.rows.begin() : table.rows.end(), untraced_row(growth));
+    table.rows.insert(leads ? table.rows.begin() : table.rows.end(),
+                      untraced_row(*state.memory->process, growth));
   }
   if (!table.rows.empty()) table.caption = QString("Alive at the end of step %1").arg(*growth.step);
   return table;
@@ -110,7 +116,8 @@ std::optional<GrowthNotice> growth_notice(const ProcessMemory& memory) {
   if (!rate) return std::nullopt;
   GrowthNotice notice{QString("Memory grows %1 a step").arg(bytes_label(*rate)), {"Show details"}};
   if (memory.growth.untraced_bytes_per_step > 0) {
-    notice.text += ": tensors made in light steps live on";
+    notice.text += holds_all_detail(*memory.process) ? ": tensors made in light steps live on"
+                                                     : ": tensors made in other steps live on";
     return notice;
   }
   const GrowthGroup& group = memory.growth.groups.front();

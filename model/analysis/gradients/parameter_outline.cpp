@@ -6,6 +6,7 @@
 #include <set>
 
 #include "model/analysis/inventory.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -39,9 +40,10 @@ bool holds_in_order(std::string_view name, std::string_view word) {
 // When each module, or one inside it, was first called in an early detailed step.
 std::map<ModuleId, std::int64_t> first_calls(const Process& process) {
   std::map<ModuleId, std::int64_t> calls;
-  const auto step = process.history.nearest_detailed_step(0);
+  const auto step = nearest_step_in_capture(process, 0);
   if (!step) return calls;
-  for (const auto& [key, lane] : process.lanes) {
+  const auto in_step = with_detail(process, {&process.history.steps[*step].time, 1});
+  for (const auto& [key, lane] : in_step->lanes) {
     if (key.track != Track::Modules) continue;
     lane.for_each(process.history.steps[*step].time, [&](const SpanView& view) {
       if (view.span.kind != SpanKind::ModuleForward) return true;

@@ -25,9 +25,11 @@ void PageKeeper::set_budget(std::size_t bytes) {
 
 std::optional<StreamId> PageKeeper::let_one_go() {
   is_paging_ = is_paging_ || held_bytes_ > budgets_.whole_bytes;
-  // The last page stays however large it is, or frames could never join it.
   if (!is_paging_ || held_bytes_ <= budgets_.newest_bytes() || held_.size() < 2) return std::nullopt;
-  const auto [end_ns, stream, first_sequence] = *held_.begin();
+  // The page that is being filled stays however early it is, or old frames would each make a page.
+  auto earliest = held_.begin();
+  if (std::pair(std::get<1>(*earliest), std::get<2>(*earliest)) == last_grown_) ++earliest;
+  const auto [end_ns, stream, first_sequence] = *earliest;
   streams_.at(stream)->let_go(first_sequence);
   return stream;
 }
@@ -126,6 +128,7 @@ void DetailIngest::add(const EvictedDetail& evicted) {
 void DetailIngest::hold(const Entry& entry) {
   keeper_.streams_[process_.stream] = this;
   keeper_.held_.emplace(entry.facts.time.end_ns, process_.stream, entry.facts.first_sequence);
+  keeper_.last_grown_ = {process_.stream, entry.facts.first_sequence};
   keeper_.held_bytes_ += entry.facts.memory_bytes;
 }
 

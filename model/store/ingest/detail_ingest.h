@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "model/format/evicted_detail.h"
@@ -32,6 +33,7 @@ class PageKeeper {
   std::shared_ptr<PageCache> cache_ = std::make_shared<PageCache>(budgets_.cache_bytes());
   std::map<StreamId, DetailIngest*> streams_;
   std::set<std::tuple<std::int64_t, StreamId, std::uint64_t>> held_;  // By the end, then which page.
+  std::pair<StreamId, std::uint64_t> last_grown_;
   std::size_t held_bytes_ = 0;
   bool is_paging_ = false;
 };
