@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/format/digest.h"
 #include "model/store/open_work.h"
 #include "model/store/page_directory.h"
 
@@ -48,6 +49,23 @@ std::vector<TimeRange> span_drops_in(const History& history, TimeRange range) {
   return ranges;
 }
 
+// A bucket may have forgotten which of its steps were detailed, so none of them may pass for never recorded.
+std::vector<TimeRange> evicted_in_buckets(const StepLog& steps, std::span<const TimeRange> evicted,
+                                          TimeRange range) {
+  std::vector<TimeRange> ranges;
+  for (const TimeRange time : evicted) {
+    if (!time.touches(range)) continue;
+    const TimeRange common = intersection(time, range);
+    for (const CompactedSteps& bucket :
+         steps.compacted_in(steps.first_ending_after(common.begin_ns), std::ssize(steps))) {
+      if (bucket.stand_in.time.begin_ns >= common.end_ns) break;
+      if (bucket.digest->detailed_steps > 0) ranges.push_back(intersection(bucket.stand_in.time, common));
+    }
+  }
+  std::ranges::sort(ranges, {}, &TimeRange::begin_ns);
+  return ranges;
+}
+
 }  // namespace
 
 std::string Process::label() const {
@@ -81,6 +99,8 @@ std::vector<Coverage> Process::coverage(TimeRange range) const {
   if (evicted) {
     parts = overlay(parts, *evicted, Availability::Evicted,
                     missing_detail ? missing_detail->availability : Availability::Ready);
+    parts = overlay(parts, evicted_in_buckets(history.steps, *evicted, range), Availability::Evicted,
+                    Availability::NotRecorded);
   }
   if (missing_detail) {
     parts = overlay(parts, missing_detail->arrived, Availability::Ready, missing_detail->availability);
