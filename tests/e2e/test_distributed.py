@@ -78,6 +78,12 @@ def test_no_collective_completes_before_every_rank_has_begun_it(spawned):
         assert theirs["begin_us"] + theirs["duration_us"] >= mine["begin_us"]
 
 
+def test_a_collective_that_hangs_in_a_light_step_shows_while_it_does(spawned):
+    waiting = json.loads(spawned.path.with_name("while_hung.json").read_text())["processes"][0]
+    hung = waiting["collectives"]["newest"][-1]
+    assert (hung["state"], hung["step"], hung["duration_us"]) == ("open", 106, None)
+
+
 def test_light_steps_have_their_time_in_collectives(spawned):
     for process in spawned.report["processes"]:
         light = [step for step in process["step_history"] if step["detail"] == "light"]
@@ -172,6 +178,7 @@ def nodes(tmp_path_factory):
 def test_nodes_that_join_one_folder_give_one_capture(nodes):
     recording, printed = nodes
     assert recording.report["complete"]
+    assert [each["kind"] for each in recording.report["findings"] if each["kind"] != "straggler"] == []
     assert not list(recording.path.glob("live-address*"))
     for process, own in zip(recording.report["processes"], printed, strict=True):
         norms = parameters(process, "Net")["weight"]["gradient_norms"]

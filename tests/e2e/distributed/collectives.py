@@ -5,8 +5,11 @@ Rank 0 prints what torch.profiler counted of them.
 
 import collections
 import json
+import os
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -38,6 +41,16 @@ def call_each(rank: int, alone: dist.ProcessGroup) -> None:
     dist.all_reduce(torch.ones(3, dtype=torch.float64), async_op=True).wait()
 
 
+def report_once_rank_0_hangs() -> str:
+    while True:
+        command = ["stepscope", "report", os.environ["STEPSCOPE_CAPTURE"], "--json"]
+        text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        last = json.loads(text)["processes"][0]["collectives"]["newest"][-1]
+        if last["kind"] == "reduce":
+            return text
+        time.sleep(0.1)
+
+
 def main(rank: int, store: str) -> None:
     dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=2)
     alone = dist.new_group([1])
@@ -55,7 +68,7 @@ def main(rank: int, store: str) -> None:
 
     # Rank 1 leaves without this one, so rank 0 waits in it until that closes the connection.
     if rank == 1:
-        time.sleep(0.5)
+        Path(store).with_name("while_hung.json").write_text(report_once_rank_0_hangs())
         return
     try:
         dist.reduce(torch.ones(5), 0)

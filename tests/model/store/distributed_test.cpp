@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "model/format/payloads.h"
 #include "model/store/clocks.h"
 #include "model/store/ingest/shard_merger.h"
 #include "model/store/jobs.h"
@@ -194,6 +195,19 @@ Summary shard_step(int rank, int step, double value, std::int64_t start_ns = 0) 
   return summary;
 }
 
+TEST(DistributedRecords, SurviveEncoding) {
+  Definitions definitions = sharded_rank(1, {0, 1});
+  definitions.process->job = "none:29500";
+  definitions.groups = {{GroupId{2}, "1", "mesh_dp", "gloo", 2, 1, {3, 1}}};
+  definitions.placements.push_back({PlacementId{2}, "Partial", {}, {1, 3}, true});
+  Summary summary = shard_step(1, 4, 2.5);
+  summary.collectives = {
+      {5, 9, 3, 2, 16, 64, GroupId{2}, ThreadId{7}, 1, CollectiveKind::Gather, CollectiveState::Failed}};
+  std::string buffer;
+  EXPECT_TRUE(decode_definitions(encode_payload(definitions, buffer)) == definitions);
+  EXPECT_TRUE(decode_summary(encode_payload(summary, buffer)) == summary);
+}
+
 TEST(Shards, MergeOverTheirOwnRanksInAnyOrderOfArrival) {
   constexpr int kSteps = 20;
   for (unsigned seed = 0; seed < 10; ++seed) {
@@ -246,7 +260,7 @@ TEST(Shards, ARankThatStopsLeavesTheRestUnreadableAndIsNamed) {
 
 TEST(Shards, ARestartedJobIsNotMixedWithItsFirstTry) {
   Store store;
-  for (const auto [rank, run] : {std::pair(0, 0), {1, 1}, {0, 1}, {1, 0}}) {
+  for (const auto& [rank, run] : {std::pair(0, 0), {1, 1}, {0, 1}, {1, 0}}) {
     store.add(stream_of(rank, run), sharded_rank(rank, {0, 1}, run * 10 * kSecond));
     store.add(stream_of(rank, run), shard_step(rank, 0, (run + 1) * (3 + rank), run * 10 * kSecond));
   }
