@@ -97,7 +97,8 @@ def test_light_steps_have_their_time_in_collectives(spawned):
 def test_operators_of_collectives_are_counted_as_torch_profiler_counts_them(spawned):
     process = spawned.report["processes"][0]
     ours = {name: count for name, count in counts(process["ops"]).items() if name.startswith("c10d::")}
-    ours["c10d::allreduce_"] -= process["detailed_steps"]  # These two come after the profiler has stopped.
+    # These two come after the profiler has stopped.
+    ours["c10d::allreduce_"] -= sum(last - first + 1 for first, last in process["detailed_steps"])
     ours.pop("c10d::reduce_", None)
     assert ours == {name: count for name, count in spawned.printed.items() if name.startswith("c10d::")}
     assert sum(ours.values()) == 9
@@ -225,7 +226,8 @@ def test_nodes_with_folders_of_their_own_merge_when_opened_together(nodes, tmp_p
         assert list(norms.values()) == pytest.approx(printed[0]["norms"], rel=1e-6)
 
     (alone,) = report(first)["processes"]
-    assert alone["missing_shards"] == {"readings": 12, "ranks": [1 - alone["rank"]]}
+    # The first step is read at the end of its backward pass too.
+    assert alone["missing_shards"] == {"readings": 12 + 1, "ranks": [1 - alone["rank"]]}
     assert parameters(alone, "Net")["weight"]["gradient_norms"] == {}
     assert {step["gradient_norm"] for step in alone["step_history"]} == {None}
     assert f"the shards of rank {1 - alone['rank']} are missing" in run("stepscope", "report", first).stdout
@@ -315,6 +317,40 @@ def test_forks_while_our_threads_are_busy_never_hang(tmp_path):
         ["busy"],
     )
     assert found["aten::addmm"] == 25 or recording.process["dropped"] > 0
+
+
+def test_compiled_sparse_and_object_collectives_work_and_tracing_records_none(tmp_path):
+    recording = record(
+        tmp_path,
+        """
+        import torch.distributed as dist
+        from torch.distributed import _functional_collectives as functional
+        dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+
+        @torch.compile(backend="aot_eager", fullgraph=True)
+        def spread(x):
+            dist.all_reduce(x)
+            return functional.reduce_scatter_tensor(x * 2, "sum", 0, dist.group.WORLD) + 1
+
+        results = [spread(torch.ones(3)).tolist()]
+        with torch.inference_mode():
+            dist.all_reduce(torch.eye(2).to_sparse())
+        dist.monitored_barrier()
+        dist.all_gather_object(gathered := [None], "mine")
+        print(json.dumps(results + gathered))
+        dist.destroy_process_group()
+        """,
+    )
+    assert recording.printed == [[3, 3, 3], "mine"]
+    calls = recording.process["collectives"]["newest"]
+    assert {call["state"] for call in calls} == {"completed"}
+    assert [(call["kind"], call["input_bytes"]) for call in calls[:4]] == [
+        ("all_reduce", 12),
+        ("reduce_scatter", 12),
+        ("all_reduce", 2 * (16 + 4)),
+        ("barrier", 0),
+    ]
+    assert [call["kind"] for call in calls[4:]] == ["all_gather"] * 2
 
 
 def test_a_traces_collectives_have_their_sizes(tmp_path):

@@ -53,6 +53,7 @@ def batches(step: int) -> torch.Tensor:
 
 
 def reference(model: nn.Module, shares: list[int]) -> dict[str, list[float]]:
+    stepscope.watch(model, name="reference")  # Or it would take over from a model that has been freed.
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     norms: dict[str, list[float]] = {name: [] for name, _ in model.named_parameters()}
     for step in range(STEPS):
@@ -110,6 +111,7 @@ def main() -> None:
     placed(batches(0)[rank, 0]).backward()
     optimizer.step()
 
+    stepscope.pause()
     if rank == 0:
         everyone = reference(copy.deepcopy(start), list(range(RANKS)))
         norms = dict.fromkeys(("ddp", "fsdp", "hybrid"), everyone)
