@@ -17,6 +17,7 @@
 #include <thread>
 #include <utility>
 
+#include "app/cli/last_summaries.h"
 #include "model/analysis/findings/diagnose.h"
 #include "model/analysis/report_findings.h"
 #include "model/sources/capture_files.h"
@@ -68,7 +69,11 @@ class ClosingCheck {
   }
 
   [[noreturn]] void run() {
-    if (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 0) > 0) await_end();
+    if (pollfd input{STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 0) > 0) {
+      await_end();
+      // Nothing has been followed, and the reading may not get that far in the usual time.
+      if (last_summaries_hold_non_finite(folder_)) has_fault_ = true;
+    }
     std::thread([this] { keep_time(); }).detach();
     while (!rest(kReadInterval)) follow();
     is_last_reading_ = true;

@@ -137,25 +137,27 @@ def test_a_script_that_makes_things_without_end_is_told_of_the_limits(tmp_path):
     assert "more than 1000 threads" in run("stepscope", "report", recording.path).stdout
 
 
+def closing_check(path, seconds):
+    environment = {**os.environ, "STEPSCOPE_CHECK_SECONDS": seconds}
+    return run("stepscope", "report", "--closing", path, input="", env=environment).stdout
+
+
 def test_the_closing_lines_tell_of_a_fault_at_the_end_of_a_long_run(tmp_path):
     recording = record(
         tmp_path,
         LOOP,
         """
         train = with_optimizer(torch.optim.SGD(model.parameters(), lr=0.0))
-        for iteration in range(3000):
-            train(float("nan") if iteration >= 2995 else 0)
+        for iteration in range(1000):
+            train(float("nan") if iteration >= 995 else 0)
         """,
     )
-    assert "from step 2995" in recording.result.stderr
+    assert "from step 995" in recording.result.stderr
+    # As after the API's stop(), with too little time to get there unless it looks at the end first.
+    assert "from step 995" in closing_check(recording.path, "1e-9")
 
 
 def test_a_closing_check_without_time_does_not_pass_the_run_as_healthy(paused):
-    def check(seconds):
-        environment = {**os.environ, "STEPSCOPE_CHECK_SECONDS": seconds}
-        return run(
-            "stepscope", "report", "--closing", paused / "optimizer.stepscope", input="", env=environment
-        )
-
-    assert check("100").stdout.startswith("no warnings in 15 recorded steps\n")
-    assert "`stepscope report`" in check("1e-9").stdout
+    path = paused / "optimizer.stepscope"
+    assert closing_check(path, "100").startswith("no warnings in 15 recorded steps\n")
+    assert "`stepscope report`" in closing_check(path, "1e-9")
