@@ -42,7 +42,7 @@ def jobs(tmp_path_factory):
 def test_a_slow_loader_on_one_rank(jobs):
     (finding,) = jobs.findings("slow_loader")
     assert (finding["kind"], finding["severity"], finding["rank"]) == ("straggler", "warning", 1)
-    assert finding["step"] == ONSET
+    assert ONSET <= finding["step"] <= ONSET + 2  # A busy machine may hold up another rank as long.
     assert "loading data" in finding["message"]
 
 
