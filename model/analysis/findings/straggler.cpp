@@ -85,7 +85,22 @@ std::int64_t search_onset(const JobIndex& job, const Straggler& found, std::int6
   return onset;
 }
 
-std::optional<Straggler> judge(const JobIndex& job, std::size_t place, std::span<const LateStep> all) {
+// On an overloaded machine, ranks are late for many steps by as much as the transfers vary.
+std::size_t fewest_late_steps(const Activity& activity, std::int64_t usual_ns, std::int64_t jitter_ns) {
+  if (usual_ns / 2 < jitter_ns) return kLastingSteps;
+  const bool is_concentrated =
+      static_cast<double>(activity.part_excess_ns) >= kConcentratedShare * static_cast<double>(usual_ns);
+  return is_concentrated ? kFewestLateSteps : kFewestIfSpread;
+}
+
+// The time in collectives of the rank that had least, which is all transfer.
+void note_transfer(const StepWaits& waits, std::vector<std::int64_t>& transfers_ns) {
+  const auto least = std::ranges::min_element(waits.ranks, {}, &RankStep::in_collectives_ns);
+  if (least->in_collectives_ns > 0) transfers_ns.push_back(*least->in_collectives_ns);
+}
+
+std::optional<Straggler> judge(const JobIndex& job, std::size_t place, std::span<const LateStep> all,
+                               std::int64_t jitter_ns) {
   const std::span<const LateStep> stretch = worst_stretch(all);
   Straggler found{.place = place};
   std::ranges::copy_if(stretch, std::back_inserter(found.steps), is_late);
@@ -93,9 +108,7 @@ std::optional<Straggler> judge(const JobIndex& job, std::size_t place, std::span
   found.activity = part_of_lateness(found.steps);
   const std::int64_t usual_ns = median_lateness_ns(found.steps);
   std::erase_if(found.steps, [&](const LateStep& step) { return !is_like(step, found.activity, usual_ns); });
-  const bool is_concentrated = static_cast<double>(found.activity.part_excess_ns) >=
-                               kConcentratedShare * static_cast<double>(usual_ns);
-  if (found.steps.size() < (is_concentrated ? kFewestLateSteps : kFewestIfSpread)) return std::nullopt;
+  if (found.steps.size() < fewest_late_steps(found.activity, usual_ns, jitter_ns)) return std::nullopt;
 
   const auto first = std::ranges::find(all, found.steps.front().number, &LateStep::number);
   const auto last = std::ranges::find(all, found.steps.back().number, &LateStep::number);
@@ -113,6 +126,7 @@ std::optional<Straggler> judge(const JobIndex& job, std::size_t place, std::span
     return std::nullopt;
   found.onset = first == all.begin() ? first->number : search_onset(job, found, std::prev(first)->number);
   if (std::cmp_greater(all.end() - last, kFewestLateSteps)) found.until = last->number;
+  if (found.until && found.steps.size() < 2 * kFewestLateSteps) return std::nullopt;  // A passing hiccup.
   return found;
 }
 
@@ -196,11 +210,13 @@ void report(const JobIndex& job, const std::vector<Straggler>& stragglers, Diagn
 
 void check_straggler(const JobIndex& job, Diagnosis& diagnosis, std::stop_token stop) {
   std::vector<std::vector<LateStep>> by_place(job.size());
+  std::vector<std::int64_t> transfers_ns;
   std::string why_unknown;
   for (const std::int64_t step : steps_with_waits(job, kMostJudged)) {
     if (stop.stop_requested()) return;
     const StepWaits waits = step_waits(job, step);
     if (why_unknown.empty()) why_unknown = waits.why_unknown;
+    note_transfer(waits, transfers_ns);
     for (std::size_t place = 0; place < job.size(); ++place) {
       if (waits.ranks[place].late_ns) by_place[place].push_back(LateStep::of(waits, step, place));
     }
@@ -213,9 +229,11 @@ void check_straggler(const JobIndex& job, Diagnosis& diagnosis, std::stop_token 
         {std::string(kKind), fmt::format("the ranks' waiting is known in fewer than {} steps{}{}",
                                          kFewestLateSteps, why_unknown.empty() ? "" : ": ", why_unknown)});
   }
+  const std::int64_t jitter_ns =
+      transfers_ns.empty() ? 0 : median_of(transfers_ns) - std::ranges::min(transfers_ns);
   std::vector<Straggler> stragglers;
   for (std::size_t place = 0; place < job.size() && !stop.stop_requested(); ++place) {
-    if (auto found = judge(job, place, by_place[place])) stragglers.push_back(std::move(*found));
+    if (auto found = judge(job, place, by_place[place], jitter_ns)) stragglers.push_back(std::move(*found));
   }
   report(job, stragglers, diagnosis);
 }

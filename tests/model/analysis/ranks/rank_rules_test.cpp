@@ -87,6 +87,26 @@ TEST(Straggler, IsNotTheChanceOfABusyMachine) {
   }
 }
 
+TEST(Straggler, MustLastIfTransfersVaryAsMuch) {
+  const auto jitter = [](int /*rank*/, std::int64_t step, Summary& summary) {
+    for (Scalar& scalar : summary.scalars) {
+      if (scalar.kind == ScalarKind::CollectiveNs) scalar.value += static_cast<double>(ms(step % 3 * 15));
+    }
+  };
+  const JobOptions options{.stall_ns = stall(1, Stall::Loader, ms(20)), .edit = jitter};
+  EXPECT_TRUE(found("straggler", 60, options).empty());
+  EXPECT_EQ(only("straggler", 150, options).rank, 1);
+}
+
+TEST(Straggler, ThatRecoveredCountsUnlessItWasBrief) {
+  for (const std::int64_t until : {7, 19}) {
+    const auto at_first = [&](int rank, std::int64_t step, Stall where) {
+      return rank == 1 && where == Stall::Loader && step <= until ? ms(20) : 0;
+    };
+    EXPECT_EQ(found("straggler", 40, {.stall_ns = at_first}).size(), until == 19 ? 1U : 0U);
+  }
+}
+
 TEST(Ranks, ThatAreMissingAreSaidToBeUnchecked) {
   const Diagnosis diagnosis = diagnose(*simulated_job(12, {.ranks = 3}, /*unrecorded_rank=*/2));
   for (const char* kind : {"straggler", "rank_divergence"}) {
