@@ -10,7 +10,7 @@ from recording import run
 
 CASES = Path(__file__).parent / "findings" / "rank_cases.py"
 ONSET = 3
-DELAY_US = 150_000
+DELAY_US = 250_000
 
 
 class Jobs:

@@ -20,7 +20,7 @@ from torch.utils.data import DataLoader, TensorDataset
 RANKS = 3
 STEPS = 14
 ONSET = 3
-DELAY_S = 0.15  # Far beyond what a busy machine adds.
+DELAY_S = 0.25  # Far beyond what a busy machine adds.
 
 
 class Pause(nn.Module):
