@@ -14,6 +14,8 @@
 namespace stepscope {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::size_t kTensorQueueBytes = std::size_t{8} << 20;
 // Patience is counted in slices, so that the time for which the whole process was stopped is not blamed on
 // the disk.
@@ -54,6 +56,7 @@ class DiskThread::Work {
       total_bytes = log_->total_bytes();
       const std::scoped_lock lock(mutex_);
       ++tasks_done_;
+      task_began_at_.reset();
       if (const auto* copy = std::get_if<TensorFrame>(&*task)) {
         tensor_bytes_ -= copy->frame->bytes.size();
         awaited_changed_.notify_all();
@@ -69,6 +72,11 @@ class DiskThread::Work {
   bool wait_for_tensor_room() {
     std::unique_lock lock(mutex_);
     return await(lock, [this] { return tensor_bytes_ < kTensorQueueBytes; });
+  }
+
+  bool has_hung() {
+    const std::scoped_lock lock(mutex_);
+    return task_began_at_ && Clock::now() - *task_began_at_ > patience_;
   }
 
   // False if the disk has hung.
@@ -100,6 +108,7 @@ class DiskThread::Work {
     if (tasks_.empty()) return std::nullopt;
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
+    task_began_at_ = Clock::now();
     return task;
   }
 
@@ -155,6 +164,7 @@ class DiskThread::Work {
   FramePtr evicted_;
   std::size_t tensor_bytes_ = 0;
   std::uint64_t tasks_done_ = 0;
+  std::optional<Clock::time_point> task_began_at_;
   std::optional<std::uint64_t> hung_task_;
   bool closing_ = false;
   bool finished_ = false;
@@ -179,6 +189,8 @@ std::future<std::vector<FramePtr>> DiskThread::read(Read read) {
   work_->push(std::move(pending));
   return result;
 }
+
+bool DiskThread::has_hung() const { return work_->has_hung(); }
 
 std::size_t DiskThread::queued_bytes() const { return work_->queued_bytes; }
 

@@ -36,6 +36,7 @@ class DiskThread {
   // Runs `read` once all that was queued before it is written. The result is empty if it throws.
   std::future<std::vector<FramePtr>> read(Read read);
 
+  bool has_hung() const;             // Its present task has lasted beyond the patience.
   std::size_t queued_bytes() const;  // Without tensors.
   std::uint64_t total_bytes() const;
   FramePtr evicted() const;  // As in FrameLog, as of the last finished read or write.

@@ -119,7 +119,9 @@ bool ViewerServer::feed(const std::string& name, Viewer& viewer, bool& has_more)
     }
     const FramePtr frame = viewer.subscription.next_frame();
     if (!frame) {
-      return viewer.subscription.is_waiting() || std::exchange(viewer.has_caught_up, true) ||
+      // A report of the run so far makes do without what a hung disk holds.
+      const bool has_more_to_come = viewer.subscription.is_waiting() && !log_.disk().has_hung();
+      return has_more_to_come || std::exchange(viewer.has_caught_up, true) ||
              send_status(name, viewer.subscription_number, &viewer);
     }
     if (!socket_.send(name, *frame)) return false;

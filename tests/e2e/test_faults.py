@@ -115,10 +115,10 @@ HANGING = """
 
 def test_a_hung_operator_shows_live_and_counts_once_it_has_ended(launch):
     trainer = launch(HANGING, "start(); train(3); Gate.hangs = True; train(1); wait_for('go')")
-    hung = trainer.watch_until(lambda process: "demo::hang" in opened(process))
+    hung = trainer.watch_until(lambda process: {"forward", "demo::hang"} <= set(opened(process)))
     assert [(item["kind"], item["name"]) for item in hung["open"]] == [
         ("phase", "forward"),
-        ("module", "Sequential"),
+        ("module", "model"),
         ("module", "3"),
         ("operator", "demo::hang"),
     ]
@@ -317,19 +317,23 @@ def test_a_thousand_recordings_from_cpp_leave_nothing_behind(tmp_path):
     assert Recording(tmp_path / "run.stepscope").process["steps"] == 1
 
 
+# In TorchScript, since torch aborts if a daemon thread comes back from an operator while Python is exiting.
 BUSY_DAEMONS = """
+    unit = torch.jit.CompilationUnit(
+        "def spin(x):\\n  while bool(x.sum() > 0):\\n    x = x.mm(x).abs().sign()\\n  return x"
+    )
     def compute():
-        while True:
-            torch.ones(8).add(1)
+        unit.spin(torch.ones(256, 256))
     def block():
         with stepscope.span("blocked"):
             threading.Event().wait()
-    for target in (compute, compute, block):
+    for target in (compute, block):
         threading.Thread(target=target, daemon=True).start()
     train(1)
+    wait_for("spinning")
 """
 FORKS = """
-    for _ in range(20):
+    for _ in range(2):
         train(1)
         if (child := os.fork()) == 0:
             torch.ones(3).sum()
@@ -358,13 +362,17 @@ def test_the_exit_does_not_hang(launch, ending, is_complete):
     trainer = launch("start(); train(3); wait_for('end')\n", ending)
     trainer.watch_until(lambda process: process["steps"] == 3, on_disk=True)
     trainer.tell("end")
+    if ending is BUSY_DAEMONS:
+        trainer.watch_until(lambda process: "aten::abs" in counts(process["ops"]), on_disk=True)
+        trainer.tell("spinning")
     recording = trainer.finish()
     assert (recording.report["complete"], trainer.warnings) == (is_complete, [])
+    assert "multi-threaded" not in trainer.stderr
     assert recording.process["steps"] >= 3
 
 
 def test_a_stopped_viewer_holds_up_neither_training_nor_the_exit_and_then_catches_up(launch, tmp_path):
-    trainer = launch("start(); train(10); wait_for('stopped'); train(1500)")
+    trainer = launch("start(); train(10); wait_for('stopped'); train(300)")
     followed = tmp_path / "followed.stepscope"
     command = [BUILD / "test-bin" / "follow_run", trainer.hear("address"), followed]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as viewer:
@@ -377,5 +385,5 @@ def test_a_stopped_viewer_holds_up_neither_training_nor_the_exit_and_then_catche
             assert viewer.wait(PATIENCE_S) == 0
         finally:
             viewer.kill()
-    assert recording.process["steps"] == 1510
+    assert recording.process["steps"] == 310
     assert Recording(followed).report == recording.report

@@ -44,6 +44,13 @@ bool is_drain_thread() {
   return std::string_view(name.data()) == "stepscope-drain";
 }
 
+void wait_while_held() {
+  while (holds_drain && is_drain_thread()) {
+    drain_is_held = true;
+    ::usleep(kPollUs);
+  }
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -74,15 +81,22 @@ DIR* fdopendir(int descriptor) {
   return real(descriptor);
 }
 
+// The C++ library waits with one of these two, by the age of the C library that it was built for.
 int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
                            const timespec* deadline) {
   static const auto real =
       reinterpret_cast<decltype(&pthread_cond_clockwait)>(::dlsym(RTLD_NEXT, "pthread_cond_clockwait"));
-  while (holds_drain && is_drain_thread()) {
-    drain_is_held = true;
-    ::usleep(kPollUs);
-  }
+  wait_while_held();
   return real(condition, mutex, clock, deadline);
+}
+
+int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* deadline) {
+  // Without a version, x86 may give one for the conditions of 2002.
+  static void* const current = ::dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2");
+  static const auto real = reinterpret_cast<decltype(&pthread_cond_timedwait)>(
+      current != nullptr ? current : ::dlsym(RTLD_NEXT, "pthread_cond_timedwait"));
+  wait_while_held();
+  return real(condition, mutex, deadline);
 }
 
 void hold_drain(bool holds) {

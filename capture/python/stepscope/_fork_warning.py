@@ -14,10 +14,14 @@ _excused_threads: set[str] = set()
 
 
 def _threads() -> set[str]:
-    try:
-        return {task.name for task in Path("/proc/self/task").iterdir()}
-    except OSError:
-        return set()
+    """Without those that bear our name, some of which start late."""
+    threads = set()
+    with contextlib.suppress(OSError):
+        for task in Path("/proc/self/task").iterdir():
+            with contextlib.suppress(OSError):
+                if not (task / "comm").read_bytes().startswith(b"stepscope-"):
+                    threads.add(task.name)
+    return threads
 
 
 def excuse_running_threads() -> None:

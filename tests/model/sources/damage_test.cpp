@@ -86,7 +86,7 @@ class Damage : public testing::TestWithParam<bool> {
 
  private:
   void publish_a_stream() const {
-    Publisher publisher({.capture_path = space.capture()});
+    Publisher publisher({.capture_path = space.capture(), .page_bytes = 1});  // So that it is indexed.
     publisher.publish(Definitions{.process = ProcessInfo{.host = "published"}});
     std::ignore = publisher.publish(one_span(1));
     publisher.publish(Summary{.until_ns = 30, .open_spans = one_span(2)});
