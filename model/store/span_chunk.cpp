@@ -44,6 +44,10 @@ SpanChunk::SpanChunk(std::span<const SpanView> spans)
   times_.reserve(spans.size());
   labels_.reserve(spans.size());
   rest_.reserve(spans.size());
+  std::size_t most_tensors = 0;
+  for (const SpanView& view : spans) most_tensors += view.inputs.size() + view.outputs.size();
+  extras_.reserve(spans.size());
+  tensors_.reserve(most_tensors);
   RecentExtras recent{};
   for (const SpanView& view : spans) {
     const Span& span = view.span;
@@ -88,8 +92,8 @@ std::uint16_t SpanChunk::extra_for(const SpanView& view, RecentExtras& recent) {
                      shares_tensors ? known->first_tensor : static_cast<std::uint32_t>(tensors_.size()),
                      has_link ? static_cast<std::uint32_t>(links_.size()) : 0});
   if (!shares_tensors) {
-    tensors_.insert(tensors_.end(), view.inputs.begin(), view.inputs.end());
-    tensors_.insert(tensors_.end(), view.outputs.begin(), view.outputs.end());
+    for (const TensorUse& use : view.inputs) tensors_.push_back(use);
+    for (const TensorUse& use : view.outputs) tensors_.push_back(use);
   }
   const auto added = static_cast<std::uint16_t>(extras_.size() - 1);
   if (!has_link || !shares_tensors) similar = added;

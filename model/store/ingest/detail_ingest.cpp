@@ -11,9 +11,18 @@ namespace stepscope {
 namespace {
 
 constexpr std::uint64_t kLongestExtentBytes = std::uint64_t{16} << 20;
+constexpr std::uint64_t kEdgeFrames = 64;  // A frame this far before one that is known is old detail.
 
 FileExtent hull(FileExtent left, FileExtent right) {
   return {std::min(left.begin_bytes, right.begin_bytes), std::max(left.end_bytes, right.end_bytes)};
+}
+
+bool can_join(const PageFacts& page, const DetailPlace& its_place, const DetailPlace& frame,
+              const DetailBudgets& budgets) {
+  const FileExtent extent = hull(its_place.extent, frame.extent);
+  return page.end_sequence == frame.sequence && its_place.origin == frame.origin &&
+         page.memory_bytes < budgets.page_bytes() &&
+         extent.end_bytes - extent.begin_bytes <= kLongestExtentBytes;
 }
 
 }  // namespace
@@ -59,13 +68,10 @@ std::uint64_t DetailIngest::add(Detail&& detail) {
 DetailIngest::Entry& DetailIngest::entry_for(const PageFacts& frame, const DetailPlace& place) {
   if (const auto after = entries_.upper_bound(place.sequence); after != entries_.begin()) {
     Entry& before = std::prev(after)->second;
-    const FileExtent extent = hull(before.place.extent, place.extent);
-    if (before.content && before.facts.end_sequence == place.sequence &&
-        before.place.origin == place.origin && before.facts.memory_bytes < keeper_.budgets_.page_bytes() &&
-        extent.end_bytes - extent.begin_bytes <= kLongestExtentBytes) {
+    if (before.content && can_join(before.facts, before.place, place, keeper_.budgets_)) {
       release(before);
       before.facts.extend(frame);
-      before.place.extent = extent;
+      before.place.extent = hull(before.place.extent, place.extent);
       before.published.reset();
       return before;
     }
@@ -73,10 +79,43 @@ DetailIngest::Entry& DetailIngest::entry_for(const PageFacts& frame, const Detai
   return entries_[place.sequence] = {frame, place, std::make_shared<PageContent>()};
 }
 
+// Only a live job's newest frames are worth sorting into lanes once the store pages.
+bool DetailIngest::would_go_at_once(const Detail& detail, const DetailPlace& place) const {
+  if (!keeper_.is_paging_) return false;
+  if (place.extent != FileExtent{}) return true;
+  if (detail.spans.empty() || entries_.empty()) return false;
+  const auto newer = entries_.upper_bound(place.sequence);
+  return newer != entries_.end() && newer->second.facts.first_sequence - place.sequence > kEdgeFrames;
+}
+
+void DetailIngest::summarise(const Detail& detail, const DetailPlace& place) {
+  IndexedPage frame = IndexedPage::of(detail, place.sequence);
+  if (summarised_ && can_join(summarised_->first.facts, summarised_->second, place, keeper_.budgets_)) {
+    summarised_->first.extend(frame);
+    summarised_->second.extent = hull(summarised_->second.extent, place.extent);
+    return;
+  }
+  add_summarised();
+  summarised_.emplace(std::move(frame), place);
+  if (process_.totals.spans == 0) add_summarised();  // So that the process shows.
+}
+
+void DetailIngest::add_summarised() {
+  if (const auto page = std::exchange(summarised_, std::nullopt)) add(page->first, page->second);
+}
+
+std::uint64_t DetailIngest::frames() const {
+  return placeless_frames_ + placed_frames_.size() + (summarised_ ? summarised_->first.facts.frames() : 0);
+}
+
 std::uint64_t DetailIngest::add(Detail&& detail, const DetailPlace& place) {
   // A trace's frames are not in time order, so a page of them would stand for no stretch of time.
   if (process_.info.trace || !place.origin) return add(std::move(detail));
   if (placed_frames_.contains(place.sequence)) return 0;
+  if (would_go_at_once(detail, place)) {
+    summarise(detail, place);
+    return 0;
+  }
   placed_frames_.insert(place.sequence);
   const PageFacts facts = PageFacts::of(detail, place.sequence);
   note(facts);
@@ -106,6 +145,7 @@ void DetailIngest::add(const IndexedPage& page, const DetailPlace& place) {
 }
 
 void DetailIngest::add(const EvictedDetail& evicted) {
+  add_summarised();
   has_changed_ = true;
   evicted_frames_ = evicted.frames;
   for (const auto& [begin, end] : evicted.frames.ranges()) placed_frames_.insert(begin, end);
@@ -153,6 +193,7 @@ void DetailIngest::let_go(std::uint64_t first_sequence) {
 }
 
 void DetailIngest::publish(std::int64_t summarised_until_ns) {
+  add_summarised();
   const bool has_changed = std::exchange(has_changed_, false);
   if (!is_paged_) {
     if (!has_changed) return;

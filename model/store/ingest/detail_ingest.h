@@ -52,7 +52,7 @@ class DetailIngest {
 
   void publish(std::int64_t summarised_until_ns);
 
-  std::uint64_t frames() const { return placeless_frames_ + placed_frames_.size(); }  // Evicted ones too.
+  std::uint64_t frames() const;  // Evicted ones too.
   const std::optional<TimeRange>& time() const { return time_; }
   std::vector<TimeRange> arrived() const;  // By begin.
 
@@ -67,6 +67,9 @@ class DetailIngest {
   };
 
   Entry& entry_for(const PageFacts& frame, const DetailPlace& place);
+  bool would_go_at_once(const Detail& detail, const DetailPlace& place) const;
+  void summarise(const Detail& detail, const DetailPlace& place);
+  void add_summarised();
   void note(const PageFacts& facts);
   void hold(const Entry& entry);
   void release(const Entry& entry);
@@ -77,7 +80,8 @@ class DetailIngest {
   PageContent placeless_;
   std::uint64_t placeless_frames_ = 0;
   std::vector<TimeRange> placeless_ends_;
-  std::map<std::uint64_t, Entry> entries_;  // By first sequence.
+  std::map<std::uint64_t, Entry> entries_;                         // By first sequence.
+  std::optional<std::pair<IndexedPage, DetailPlace>> summarised_;  // A page still growing, without its spans.
   SequenceSet placed_frames_;
   SequenceSet evicted_frames_;
   OverviewIngest overview_;
