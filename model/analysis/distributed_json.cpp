@@ -33,7 +33,9 @@ Json collective_json(const Snapshot& snapshot, const Process& process, const Col
           {"peer", call.peer < 0 ? Json() : Json(call.peer)},
           {"input_bytes", call.input_bytes},
           {"output_bytes", call.output_bytes},
-          {"step", process.history.step_holding(call.begin_ns)},
+          {"step", process.history.steps.bucket_at(call.begin_ns)
+                       ? Json()
+                       : Json(process.history.step_holding(call.begin_ns))},
           {"begin_us", microseconds(to_shared(snapshot, process, call.begin_ns) - snapshot.time.begin_ns)},
           {"duration_us", has_ended ? Json(microseconds(call.end_ns - call.begin_ns)) : Json()},
           {"state", kStates.at(raw(call.state))}};

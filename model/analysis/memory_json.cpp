@@ -91,7 +91,8 @@ class MemoryReport {
     for (const auto& [allocator, seen] : refusals_of(process_.history)) {
       if (allocator != memory_.allocator) continue;
       last_ns = seen.time_ns;
-      list.push_back({{"step", process_.history.step_holding(seen.time_ns)},
+      const bool is_compacted = process_.history.steps.bucket_at(seen.time_ns) != nullptr;
+      list.push_back({{"step", is_compacted ? Json() : Json(process_.history.step_holding(seen.time_ns))},
                       {"time_us", microseconds(seen.time_ns - process_.time.begin_ns)},
                       {"asked_bytes", seen.count},
                       {"free_bytes", process_.info.trace ? Json() : Json(seen.total)},

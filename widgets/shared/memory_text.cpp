@@ -22,7 +22,7 @@ QString stretch_name(const Process& process, const StepMemory& step) {
 QString allocator_label(Allocator allocator) { return QString::fromStdString(allocator.name()); }
 
 QString refusal_text(const History& history, const Refusal& refusal) {
-  const QString when = history.steps.empty()
+  const QString when = history.steps.empty() || history.steps.bucket_at(refusal.seen.time_ns) != nullptr
                            ? QString()
                            : QStringLiteral(" in step %1").arg(history.step_holding(refusal.seen.time_ns));
   return QStringLiteral("%1 ran out of memory%2: %3 was asked for")

@@ -147,17 +147,18 @@ std::size_t Readings::first_index_at(std::int64_t step) const {
   return std::visit(search, log_);
 }
 
-// A correction copies the blocks from its place on, and each log keeps its own alive. So equal addresses mean
+// A correction copies the blocks that it changes, and each log keeps its own alive. So equal addresses mean
 // equal entries.
 std::size_t Readings::shared_prefix(const Readings& other) const {
   if (log_.index() != other.log_.index()) return 0;
-  const auto compare = [&]<typename Log>(const Log& log) -> std::size_t {
-    const Log& others = std::get<Log>(other.log_);
-    const auto is_shared = [&](std::size_t index) { return &log[index] == &others[index]; };
-    const std::size_t count = std::min(log.size(), others.size());
-    if (count == 0 || is_shared(count - 1)) return count;
-    return *std::ranges::partition_point(std::views::iota(std::size_t{0}, count), is_shared);
-  };
+  const auto compare =
+      [&]<typename Sample, std::size_t kBlockSize>(const AppendLog<Sample, kBlockSize>& log) {
+        const auto& others = std::get<AppendLog<Sample, kBlockSize>>(other.log_);
+        const std::size_t count = std::min(log.size(), others.size());
+        std::size_t shared = 0;
+        while (shared < count && &log[shared] == &others[shared]) shared += kBlockSize;
+        return std::min(shared, count);
+      };
   return std::visit(compare, log_);
 }
 

@@ -92,8 +92,9 @@ void StepMeasurements::take(GradientReading reading) {
   auto& samples = reading.point == ReadPoint::BeforeClipping ? before_clipping_ : gradients_;
   for (GradientRow& row : reading.rows) {
     const GradientState state = std::min(row.state, GradientState::Unreadable);
-    samples[row.parameter] = {
-        0, state, reading.point, reading.loss_scale, row.statistics, row.carried_over, row.placement};
+    samples.insert_or_assign(samples.end(), row.parameter,
+                             GradientSample{0, state, reading.point, reading.loss_scale, row.statistics,
+                                            row.carried_over, row.placement});
     if (reading.point == ReadPoint::BeforeClipping) continue;
     if (row.histogram) {
       gradient_histograms_[row.parameter] = shared(std::move(*row.histogram));

@@ -3,6 +3,7 @@ stepscope_test(findings_test SOURCES rules_test.cpp LIBRARIES stepscope_findings
 add_executable(findings_bench findings_bench.cpp)
 target_link_libraries(findings_bench PRIVATE stepscope_findings benchmark::benchmark_main)
 
-stepscope_test(long_run_test SOURCES long_run_test.cpp LIBRARIES stepscope_findings stepscope_test_support)
+stepscope_test(long_run_test SOURCES long_run_test.cpp
+  LIBRARIES stepscope_findings stepscope_report stepscope_test_support nlohmann_json::nlohmann_json)
 add_executable(history_bench history_bench.cpp)
 target_link_libraries(history_bench PRIVATE stepscope_findings stepscope_test_support fmt::fmt)

@@ -2,11 +2,13 @@
 #include "tests/support/long_run.h"
 
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
 
 #include "model/analysis/findings/diagnose.h"
+#include "model/analysis/report.h"
 #include "model/store/store.h"
 
 namespace stepscope {
@@ -118,6 +120,31 @@ TEST(CompactedFindings, ALeakAndAWaitForDataReachBackThroughBuckets) {
     EXPECT_NEAR(static_cast<double>(finding.step.value_or(0)), kOnset, 512);
     EXPECT_NE(finding.message.find("known only roughly"), std::string::npos);
   }
+}
+
+TEST(CompactedReport, EveryStepIsExactOrInARangeAndExtremesHaveTheirSteps) {
+  const SnapshotPtr snapshot = compacted_run([](MadeStep& step) {
+    if (step.number == kOnset) step.gradients[2].statistics.sum_squares = 49;
+  });
+  const auto process = nlohmann::json::parse(report_json(*snapshot))["processes"][0];
+  const auto& parameter = process["parameters"][2];
+  EXPECT_EQ(process["steps"], kSteps);
+  std::vector<int> mentions(kSteps);
+  for (const auto& [step, norm] : parameter["gradient_norms"].items()) ++mentions.at(std::stoul(step));
+  for (const auto& range : process["compacted_steps"]) {
+    for (std::int64_t step = range[0]; step <= range[1]; ++step) ++mentions.at(step);
+  }
+  EXPECT_EQ(std::ranges::count(mentions, 1), kSteps);
+  EXPECT_EQ(process["step_history"].size(), parameter["gradient_norms"].size());
+  EXPECT_EQ(process["step_history"].back()["step"], kSteps - 1);
+  EXPECT_EQ(process["compacted_history"].back()["last_step"], process["compacted_steps"].back()[1]);
+  const auto& norm = parameter["gradient_norms_compacted"][0]["norm"];
+  EXPECT_EQ(norm["maximum"], 7);
+  EXPECT_EQ(norm["maximum_step"], kOnset);
+
+  const std::string text = report_text(*snapshot);
+  for (const char* part : {"14,000 finished", "only their extremes are kept", "(step 3001)"})
+    EXPECT_NE(text.find(part), std::string::npos) << part << " in\n" << text;
 }
 
 }  // namespace

@@ -65,6 +65,13 @@ TEST(StepTree, EqualsBruteForceWhileReadingsArriveAndAreCorrected) {
         if (random() % 2 == 0) later.pop_back();
         for (const GradientSample& sample : later) log.push_back(sample);
       }
+      if (random() % 3 == 0) {
+        auto& log = run.process().history.gradients[parameters[random() % 3]];
+        const std::size_t index = random() % log.size();
+        GradientSample corrected = log[index];
+        disturb({}, corrected);
+        log.replace(index, corrected);
+      }
       std::stop_source stopped;
       stopped.request_stop();
       if (random() % 4 == 0) {
