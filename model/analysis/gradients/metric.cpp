@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <ranges>
 #include <vector>
 
 #include "model/format/digest.h"
