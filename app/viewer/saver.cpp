@@ -11,6 +11,7 @@
 #include "model/export/csv.h"
 #include "model/export/pack.h"
 #include "model/format/error.h"
+#include "model/store/paging.h"
 #include "widgets/shared/text.h"
 
 namespace stepscope {
@@ -36,18 +37,20 @@ void Saver::save(const QString& source, const QString& path, Overwrite overwrite
 
 void Saver::export_as(const SnapshotPtr& snapshot, const QString& path, Overwrite overwrite) {
   start(path, [snapshot, to = native_path(path), overwrite](const ReadOptions& options) {
+    QStringList remarks;
     if (is_chrome_path(to)) {
       const std::size_t files = export_chrome(*snapshot, to, overwrite, options.stop).size();
-      return files > 1 ? QStringList(QString("Each of %1 processes has a file there.").arg(files))
-                       : QStringList();
-    }
-    if (!to.ends_with(".csv"))
+      if (files > 1) remarks << QString("Each of %1 processes has a file there.").arg(files);
+    } else if (to.ends_with(".csv")) {
+      OutputFile file(to, overwrite);
+      export_csv(*snapshot, file);
+      if (std::ranges::any_of(snapshot->processes, [](const auto& each) { return is_sampled(*each); }))
+        remarks << "Its rows are those of sampled steps.";
+    } else {
       throw Error("cannot export to " + to + "; give it the ending .json, .json.gz or .csv");
-    OutputFile file(to, overwrite);
-    export_csv(*snapshot, file);
-    const bool sampled =
-        std::ranges::any_of(snapshot->processes, [](const auto& each) { return is_sampled(*each); });
-    return sampled ? QStringList("Its rows are those of sampled steps.") : QStringList();
+    }
+    if (paging_loss(*snapshot)) remarks << "Some operators could not be read, and are left out.";
+    return remarks;
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "model/analysis/units.h"
 #include "model/format/detail_reason.h"
 #include "model/store/recording_state.h"
@@ -39,9 +41,14 @@ std::string pauses_text(const History& history) {
   const RecordingState& state = recording_state(history);
   if (state.pause_count == 0) return {};
   const std::string time = duration_text(state.paused_ns);
-  std::string text = state.pause_count == 1
-                         ? "once, for " + time
-                         : fmt::format("{} times, for {} in all", count_text(state.pause_count), time);
+  // A history on disk joins the pauses within each bucket.
+  const bool may_be_joined = std::ranges::any_of(state.pauses, [&](const Pause& pause) {
+    return history.steps.bucket_at(pause.time.end_ns) != nullptr;
+  });
+  std::string text = may_be_joined ? "at least " : "";
+  text += state.pause_count == 1
+              ? "once, for " + time
+              : fmt::format("{} times, for {} in all", count_text(state.pause_count), time);
   const std::int64_t steps = state.unrecorded_steps();
   if (steps == 0) return text;
   if (steps == 1) return text + "; the step that ended meanwhile has no number";

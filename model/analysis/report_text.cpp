@@ -428,20 +428,25 @@ class ProcessText {
 std::string report_text(const Snapshot& snapshot) { return report_text(snapshot, diagnose(snapshot)); }
 
 std::string report_text(const Snapshot& snapshot, const Diagnosis& diagnosis) {
-  std::string text = snapshot.complete
+  // First, since damage in a page shows only when it is read.
+  std::string processes;
+  for (const auto& process : snapshot.processes) {
+    const auto sample = with_sample(*process);
+    processes += '\n' + ProcessText(*sample).text(snapshot) + gpu_text(*sample);
+  }
+  const std::optional<Repair> loss = paging_loss(snapshot);
+  std::vector<Repair> repairs = snapshot.repairs;
+  if (loss) repairs.push_back(*loss);
+
+  std::string text = snapshot.complete && !loss
                          ? "The capture is complete.\n"
                          : "The capture is incomplete: the run is still going, was killed, or lost data.\n";
   text += ending_text(snapshot);
-  for (const Repair& repair : snapshot.repairs) {
+  for (const Repair& repair : repairs) {
     text += fmt::format("Repaired: {} ({})\n", printable(repair.kind), counted(repair.count, "time"));
   }
   if (snapshot.processes.empty()) return text + "It holds no operators, steps or logged values.\n";
-  text += findings_text(snapshot, diagnosis) + jobs_text(snapshot);
-  for (const auto& process : snapshot.processes) {
-    const auto sample = with_sample(*process);
-    text += '\n' + ProcessText(*sample).text(snapshot) + gpu_text(*sample);
-  }
-  return text;
+  return text + findings_text(snapshot, diagnosis) + jobs_text(snapshot) + processes;
 }
 
 }  // namespace stepscope

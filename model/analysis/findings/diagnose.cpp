@@ -41,6 +41,8 @@ Diagnosis diagnose(const Snapshot& snapshot, std::stop_token stop) {
                                  "the capture is large, so they were read only at its start, at its end "
                                  "and around its first anomalies"});
     }
+    if (process->evicted)
+      found.unchecked.push_back({"operators", "some were removed to keep the capture within --max-size"});
     fold_symptoms(*sample, found.findings);
     label(*process, found.findings);
     std::ranges::move(found.findings, std::back_inserter(all.findings));
