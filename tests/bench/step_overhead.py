@@ -119,7 +119,7 @@ def watch_nan_row(options):
 def run_job(way, workload, *steps):
     with tempfile.TemporaryDirectory() as folder:
         capture = Path(folder) / "run.stepscope"
-        under = ["stepscope", "run", "--no-gui", "-o", capture] if way == "run" else []
+        under = ["stepscope", "run", "--no-gui", "-o", capture, "--"] if way == "run" else []
         flags = ["--capture", capture, "--detail", way] if way in ("auto", "all") else []
         result, began_at, ended_at = run("step_job.py", workload, *steps, *flags, under=under)
         size_bytes = sum(file.stat().st_size for file in capture.glob("*"))
