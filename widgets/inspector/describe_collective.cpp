@@ -1,7 +1,7 @@
 // The section on a collective: its size, its peers, and who waited for whom.
 #include <algorithm>
 
-#include "model/analysis/distributed_facts.h"
+#include "model/analysis/ranks/call_text.h"
 #include "model/analysis/ranks/matching.h"
 #include "widgets/inspector/sheet.h"
 #include "widgets/ranks/call_subject.h"

@@ -4,8 +4,8 @@
 #include <array>
 #include <functional>
 
-#include "model/analysis/distributed_facts.h"
 #include "model/analysis/ranks/activity.h"
+#include "model/analysis/ranks/call_text.h"
 #include "model/analysis/ranks/rank_totals.h"
 #include "widgets/ranks/call_subject.h"
 #include "widgets/shared/text.h"
