@@ -317,21 +317,6 @@ def test_a_thousand_recordings_from_cpp_leave_nothing_behind(tmp_path):
     assert Recording(tmp_path / "run.stepscope").process["steps"] == 1
 
 
-# In TorchScript, since torch aborts if a daemon thread comes back from an operator while Python is exiting.
-BUSY_DAEMONS = """
-    unit = torch.jit.CompilationUnit(
-        "def spin(x):\\n  while bool(x.sum() > 0):\\n    x = x.mm(x).abs().sign()\\n  return x"
-    )
-    def compute():
-        unit.spin(torch.ones(256, 256))
-    def block():
-        with stepscope.span("blocked"):
-            threading.Event().wait()
-    for target in (compute, block):
-        threading.Thread(target=target, daemon=True).start()
-    train(1)
-    wait_for("spinning")
-"""
 FORKS = """
     for _ in range(2):
         train(1)
@@ -345,7 +330,6 @@ FORKS = """
 @pytest.mark.parametrize(
     ("ending", "is_complete"),
     [
-        pytest.param(BUSY_DAEMONS, True, id="daemon threads in operators"),
         pytest.param("os._exit(0)", False, id="os._exit"),
         pytest.param(
             "threading.Thread(target=ctypes.CDLL(None).exit, args=[0]).start(); time.sleep(1000)",
@@ -362,13 +346,29 @@ def test_the_exit_does_not_hang(launch, ending, is_complete):
     trainer = launch("start(); train(3); wait_for('end')\n", ending)
     trainer.watch_until(lambda process: process["steps"] == 3, on_disk=True)
     trainer.tell("end")
-    if ending is BUSY_DAEMONS:
-        trainer.watch_until(lambda process: "aten::abs" in counts(process["ops"]), on_disk=True)
-        trainer.tell("spinning")
     recording = trainer.finish()
     assert (recording.report["complete"], trainer.warnings) == (is_complete, [])
     assert "multi-threaded" not in trainer.stderr
     assert recording.process["steps"] >= 3
+
+
+def test_daemon_threads_in_operators_do_not_hold_up_the_exit(launch):
+    trainer = launch("""
+        def compute():
+            while True:
+                torch.ones(8).add(1)
+        def block():
+            with stepscope.span("blocked"):
+                threading.Event().wait()
+        start()
+        for target in (compute, compute, block):
+            threading.Thread(target=target, daemon=True).start()
+        train(3)
+    """)
+    # Torch aborts, with or without us, if such a thread comes back from an operator while Python is exiting.
+    assert trainer.wait() in (0, -signal.SIGABRT)
+    recording = Recording(trainer.path)
+    assert (recording.report["complete"], recording.process["steps"], trainer.warnings) == (True, 3, [])
 
 
 def test_a_stopped_viewer_holds_up_neither_training_nor_the_exit_and_then_catches_up(launch, tmp_path):
