@@ -6,7 +6,6 @@ import os
 import re
 import threading
 import warnings
-from pathlib import Path
 
 _FILTER = ("ignore", re.compile(r"This process \(pid=\d+\) is multi-threaded"), DeprecationWarning, None, 0)
 
@@ -17,10 +16,11 @@ def _threads() -> set[str]:
     """Without those that bear our name, some of which start late."""
     threads = set()
     with contextlib.suppress(OSError):
-        for task in Path("/proc/self/task").iterdir():
-            with contextlib.suppress(OSError):
-                if not (task / "comm").read_bytes().startswith(b"stepscope-"):
-                    threads.add(task.name)
+        # Not with pathlib, which interns each thread's number, and Python 3.12 never frees such a string.
+        for task in os.listdir("/proc/self/task"):
+            with contextlib.suppress(OSError), open(f"/proc/self/task/{task}/comm", "rb") as name:
+                if not name.read().startswith(b"stepscope-"):
+                    threads.add(task)
     return threads
 
 
