@@ -38,7 +38,10 @@ void read_ssh_address(std::string_view text) {
   require(address.destination.find_first_of(" \t\n'\"`$;&|<>(){}%\\*?") == std::string::npos);
 }
 
-void read_tcp_address(std::string_view text) { TcpAddress::parse("tcp://" + std::string(text)); }
+// An argument ends at its first NUL, and so does an error that quotes it.
+void read_tcp_address(std::string_view text) {
+  TcpAddress::parse("tcp://" + std::string(text.substr(0, text.find('\0'))));
+}
 
 }  // namespace
 }  // namespace stepscope

@@ -1,6 +1,7 @@
 // Markup in a capture's names must show as text in every label, cell and tooltip of the real window.
 #include <QAbstractItemView>
 #include <QHelpEvent>
+#include <QPointer>
 #include <QProcess>
 #include <QTemporaryDir>
 #include <QTextEdit>
@@ -18,7 +19,11 @@ constexpr int kHoverSpacing = 23;
 class Markup {
  public:
   void gather(QWidget& root) {
-    for (QWidget* widget : root.findChildren<QWidget*>()) {
+    const QList<QWidget*> found = root.findChildren<QWidget*>();
+    // A tooltip is a child too, and the next one deletes it.
+    for (const QPointer<QWidget>& watched : QList<QPointer<QWidget>>(found.begin(), found.end())) {
+      QWidget* widget = watched.data();
+      if (widget == nullptr) continue;
       texts << widget->toolTip();
       for (const QAction* action : widget->actions())
         texts << (action->toolTip() == action->text() ? "" : action->toolTip());
