@@ -130,13 +130,12 @@ std::optional<std::string> SshTunnel::capture_path() const {
 
 void SshTunnel::run(const std::stop_token& stop) {
   for (std::chrono::seconds pause = kFirstRetry; !stop.stop_requested();
-       pause = std::min(2 * pause, kLatestRetry)) {
+       pause = std::clamp(2 * pause, kFirstRetry, kLatestRetry)) {
     try {
       if (capture_path_) discard_requests_for(pause, stop);
       if (stop.stop_requested()) return;
       Connection ssh(address_);
       if (carry(ssh, stop)) pause = {};
-      pause = std::max(pause, kFirstRetry);
       if (capture_path_ || stop.stop_requested()) continue;
       const std::string line = ssh.last_error_line();
       const std::string_view ours = "stepscope: ";
