@@ -12,8 +12,8 @@ namespace stepscope {
 
 RecordingMenu::RecordingMenu(Session& session, QWidget* parent)
     : QMenu("&Record", parent), session_(session) {
-  in_full_ = addAction(QString("Record the &Next %1 Steps in Full").arg(kStepsInFull), QKeySequence("Ctrl+Shift+R"),
-                       this, [this] { record_in_full(session_, *run_); });
+  in_full_ = addAction(QString("Record the &Next %1 Steps in Full").arg(kStepsInFull),
+                       QKeySequence("Ctrl+Shift+R"), this, [this] { record_in_full(session_, *run_); });
   addSeparator();
   automatic_ = add_level("Detail: &Auto", QKeySequence("Ctrl+Shift+A"), DetailMode::Auto);
   all_ = add_level("Detail: A&ll Steps", QKeySequence("Ctrl+Shift+D"), DetailMode::All);
