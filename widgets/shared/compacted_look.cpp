@@ -46,7 +46,9 @@ QString digest_label(const ValueDigest& values, std::int64_t step,
   if (values.has_value() && values.minimum_step == step) return format(values.minimum);
   QStringList parts;
   if (values.has_value())
-    parts << QStringLiteral("between %1 and %2").arg(format(values.minimum), format(values.maximum));
+    parts << (format(values.minimum) == format(values.maximum)
+                  ? format(values.minimum)
+                  : QStringLiteral("between %1 and %2").arg(format(values.minimum), format(values.maximum)));
   if (values.non_finite > 0)
     parts << QStringLiteral("NaN or Inf in %1 of these steps").arg(count_words(values.non_finite));
   return parts.join(QStringLiteral("; "));

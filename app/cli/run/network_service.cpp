@@ -8,7 +8,6 @@ namespace stepscope {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{50};
-constexpr std::chrono::seconds kLongestLinger{5};
 
 }  // namespace
 

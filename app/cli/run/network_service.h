@@ -1,6 +1,7 @@
 // Serves a run over TCP from a thread of the supervisor, so that no trainer has a port open.
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "capture/publish/background_thread.h"
@@ -10,6 +11,8 @@ namespace stepscope {
 
 class NetworkService {
  public:
+  static constexpr std::chrono::seconds kLongestLinger{5};
+
   explicit NetworkService(const std::string& address) : gateway_(address) {}  // Throws Error.
   // Gives a viewer that is there a few seconds to get the end of the run.
   ~NetworkService() = default;

@@ -102,13 +102,13 @@ std::optional<ViewerProcess> open_window(const std::string& capture_path, const 
 
 // Serves viewers for as long as the command runs, and returns its status from waitpid.
 int supervise(const RunOptions& options, const RunFolders& folders, const SignalRelay& signals,
-              std::optional<NetworkService>& network) {
+              NetworkService* network) {
   const std::string address = options.address.empty() ? directory_address(folders.sockets) : options.address;
   const RunDirectory directory(address, folders.sockets, folders.capture);
   const AdvertisedAddress advertised(folders.capture, address, options.join);
   say("recording to " + folders.capture);
   say("live at " + address);
-  if (network) {
+  if (network != nullptr) {
     network->start(folders.capture);
     say("and, for the allowed keys, at " + network->public_address());
   }
@@ -153,15 +153,19 @@ int record(const RunOptions& options) {
   if (!options.address.empty()) check_listen_address(options.address);
   const SignalRelay signals;
   RunFolders folders;
-  std::optional<NetworkService> network;
-  if (!options.tcp_address.empty()) network.emplace(options.tcp_address);
+  auto network =
+      options.tcp_address.empty() ? nullptr : std::make_shared<NetworkService>(options.tcp_address);
   folders.is_joined = options.join;
   folders.capture = options.join ? join_capture_folder(options.capture_path)
                                  : create_capture_folder(options.capture_path, options.name_hint);
   folders.sockets = create_socket_folder();
   ClosingLines findings(folders.capture);
-  const int status = supervise(options, folders, signals, network);
+  const int status = supervise(options, folders, signals, network.get());
   say_outcome(folders.capture, findings, status);
+  // It reads the capture's disk, which may have hung.
+  if (network)
+    wait_at_most(NetworkService::kLongestLinger + kDiskPatience,
+                 [last = std::move(network)]() mutable { last.reset(); });
   return status;
 }
 
