@@ -64,6 +64,7 @@ class LiveRun {
   // to send.
   void read(const std::string& folder) {
     reading_.progress.capture_path = link_ ? link_->lasting_address() : folder;
+    connect_to_listed_processes();  // Before any command is passed on, or it would find no process.
     while (true) {
       pass_on_commands();
       for (Peer& peer : peers_) peer.exchange(peers_.size());

@@ -302,7 +302,10 @@ def test_workload_differs_from_torchs_profiler_only_as_the_docs_say(workloads, n
     assert theirs["input"] == but_for_scalars(ours["input"] + facts["statistics"])
     assert ours["other"] == but_for_scalars(facts["buffers"])
     counters = facts["buffers"] - facts["statistics"]
-    assert ours["temporary"] == but_for_scalars(theirs["other"] - counters)
+    # Ours are torch's temporaries and what it leaves without a category. Whether the two peak together
+    # depends on the processor's convolution kernels.
+    uncategorised = theirs["other"] - counters
+    assert uncategorised - 16 <= ours["temporary"] <= uncategorised + theirs["temporary"] + 16
     assert ours["temporary"] > theirs["temporary"] > 0
 
 
