@@ -191,7 +191,8 @@ def test_a_real_trace_reads_back_with_the_same_report(name, tmp_path):
     after = report_of(folder)
     shutil.rmtree(folder)
     assert in_any_order(after["findings"]) == in_any_order(before["findings"])
-    # The export has today's categories, numbers for all rows, and a proper end. It has collectives as plain spans.
+    # The export has today's categories, numbers for all rows, and a proper end.
+    # Its collectives are plain spans.
     differing = {"trace", "threads", "collectives"} | (
         set() if before["complete"] else {"ended", "duration_us"}
     )
