@@ -3,6 +3,7 @@
 
 A pass holds while the tool, its configuration, the compile command and every included file stay the same.
 It does not depend on where the checkout is, so a fresh clone is as quick as the last one.
+Sources are first checked several to a text. Only a pass counts from that: a fault is confirmed on its own.
 """
 
 import argparse
@@ -10,11 +11,15 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+from joined_sources import Joined, Source, groups_of
 
 CLANG_TIDY = ("clang-tidy", "--quiet")
 
@@ -93,6 +98,33 @@ def check(unit: Unit, build: Path, note: Path) -> bool:
     return passed
 
 
+def check_together(units: list[Unit], build: Path, notes: dict[Unit, Path]) -> int:
+    """Returns how many have faults."""
+    if len(units) <= 2:
+        return [check(unit, build, notes[unit]) for unit in units].count(False)
+    joined = Joined([Source(unit.source, unit.command) for unit in units])
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=build) as file:
+        file.write(joined.text)
+        file.flush()
+        options = ["--config-file=.clang-tidy", "--checks=-readability-duplicate-include"]
+        command = [*CLANG_TIDY, *options, file.name, "--", *joined.flags, "-ferror-limit=0"]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    errors = re.findall(r"^(.*?):(\d+):\d+: error: (.*)", result.stdout, re.MULTILINE)
+    blamed = {joined.source_at(int(line)) for path, line, _ in errors if path == file.name}
+    suspects = [unit for unit in units if unit.source in blamed]
+    rest = [unit for unit in units if unit.source not in blamed]
+    if result.returncode != 0 and not (suspects and rest):
+        return sum(check_together(half, build, notes) for half in (units[::2], units[1::2]))
+    faults = [check(unit, build, notes[unit]) for unit in suspects].count(False)
+    # A text that does not compile is not checked in full, and a header's fault may be anyone's.
+    if any(path != file.name or "clang-diagnostic-error" in message for path, _, message in errors):
+        return faults + check_together(rest, build, notes)
+    for unit in rest:
+        notes[unit].touch()
+        print(f"clang-tidy: {os.path.relpath(unit.source)} passed", flush=True)
+    return faults
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Run it in the root of the checkout.")
     parser.add_argument("--build", type=Path, required=True)
@@ -107,8 +139,10 @@ def main() -> int:
     units = units_covering({file.resolve() for file in arguments.files}, build)
     notes = {unit: arguments.cache / pass_name(unit, version) for unit in units}
     due = [unit for unit in units if not notes[unit].exists()]
+    by_source = {Source(unit.source, unit.command): unit for unit in due}
+    groups = [[by_source[source] for source in group] for group in groups_of(by_source)]
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        failures = list(pool.map(lambda unit: check(unit, build, notes[unit]), due)).count(False)
+        failures = sum(pool.map(lambda group: check_together(group, build, notes), groups))
     print(f"clang-tidy: checked {len(due)}, unchanged {len(units) - len(due)}, with faults {failures}")
     return 1 if failures else 0
 

@@ -71,6 +71,21 @@ def test_a_change_is_checked_and_keeps_failing(project, name, text):
         assert status == 1 and "[modernize-use-" in output
 
 
+@pytest.mark.parametrize("faulty", [None, 0, 3, 5])
+def test_sources_that_are_checked_together_are_blamed_one_by_one(project, faulty):
+    names = [f"part{index}.cpp" for index in range(6)]
+    for index, name in enumerate(names):
+        # Two of them define the same name, so their joined text does not compile.
+        own = f"static int number{index % 5}() {{ return 1; }}\n"
+        (project / name).write_text(own + (FAULT if index == faulty else ""))
+    with (project / "CMakeLists.txt").open("a") as file:
+        file.write(f"target_sources(sample PRIVATE {' '.join(names)})")
+    status, output = lint(project, *names)
+    assert status == (faulty is not None)
+    assert [name for name in names if f"{name} passed" not in output] == names[faulty or 0 :][:status]
+    assert f"checked {status}, unchanged {6 - status}" in lint(project, *names)[1]
+
+
 def test_a_file_that_nothing_compiles_is_checked_too(project):
     (project / "loose.cpp").write_text(FAULT)
     status, output = lint(project, "loose.cpp")
