@@ -71,7 +71,7 @@ std::vector<Repair> pack_capture(const std::string& source, const std::string& o
   ReadOptions copying = options;
   copying.follow = false;
   copying.skips_tensors = true;
-  copying.reads_every_summary = true;
+  copying.most_exact_bytes = UINT64_MAX;
   copying.on_frame = [&](const FrameView& frame) { packer.write(frame); };
   read_source(source, packer, copying);
   if (options.stop.stop_requested()) return {};

@@ -12,6 +12,7 @@
 #include "model/format/error.h"
 #include "model/format/frame_file.h"
 #include "model/format/pack_repair.h"
+#include "model/format/payloads.h"
 #include "model/format/stream_files.h"
 #include "model/sources/detail_origins.h"
 #include "model/sources/indexed_segments.h"
@@ -193,6 +194,24 @@ bool read_history(StreamId stream, StreamFiles& files, std::uint64_t most_exact_
   return true;
 }
 
+// A history is made from one rank's files, so it lacks the norms that only all ranks' shards give.
+bool has_sharded_gradients(const StreamFile& history) {
+  const auto is_sharded = [](const PlacementDefinition& each) { return !each.shard_ranks.empty(); };
+  try {
+    FrameFile file(history.path);
+    Decompressor decompressor;
+    for (auto frame = file.next(); frame && frame->header.kind == FrameKind::Definitions;
+         frame = file.next()) {
+      const auto payload = decompressor.payload(*frame);
+      const auto definitions = payload ? decode_definitions(*payload) : std::nullopt;
+      if (definitions && std::ranges::any_of(definitions->placements, is_sharded)) return true;
+    }
+  } catch (const Error&) {
+    return false;  // Reading it will say what is wrong.
+  }
+  return false;
+}
+
 // The segments are listed first: if one is gone by then, the history that stands for it is there after.
 bool read_summaries(const std::string& folder, Reading& reading,
                     const std::function<bool(StreamId)>& is_wanted) {
@@ -200,10 +219,12 @@ bool read_summaries(const std::string& folder, Reading& reading,
   std::map<StreamId, StreamFiles> streams = list_streams(folder);
   std::erase_if(streams, [](const auto& entry) { return entry.second.histories.empty(); });
   for (auto& [stream, files] : streams) {
+    if (is_wanted && !is_wanted(stream)) continue;
     const std::uint64_t most_exact_bytes =
-        reading.options.reads_every_summary ? UINT64_MAX : kExactBytesToOpen / streams.size();
-    if ((!is_wanted || is_wanted(stream)) && !read_history(stream, files, most_exact_bytes, reading))
-      return false;
+        has_sharded_gradients(files.histories.back())
+            ? UINT64_MAX
+            : reading.options.most_exact_bytes.value_or(kExactBytesToOpen) / streams.size();
+    if (!read_history(stream, files, most_exact_bytes, reading)) return false;
   }
   return read_segments(segments, reading);
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -40,8 +41,8 @@ struct ReadOptions {
   std::function<void(const FrameView&)> on_frame;
   CommandQueue* commands = nullptr;  // Sent on while the source is a live run. Must outlive the reading.
   bool skips_tensors = false;        // Their frames are checked for damage, but the sink does not get them.
-  bool reads_every_summary =
-      false;  // That a folder still has, though a history could stand for the older ones.
+  // Of a folder's summaries; a history stands for the older ones. Empty for an amount that opens in seconds.
+  std::optional<std::uint64_t> most_exact_bytes;
   // Null asks every live process for detail. Must outlive the reading.
   DetailChoice* detail_choice = nullptr;
 };

@@ -179,6 +179,19 @@ TEST(Retention, ProcessesThatHaveEndedMakeRoom) {
   EXPECT_EQ(fault_in(*snapshot, plan), "");
 }
 
+TEST(Retention, NoHistoryStandsForSummariesThatMayHoldShards) {
+  for (const bool is_sharded : {false, true}) {
+    const Workspace space;
+    record(space, 4 * kLimitBytes, {.steps = kPlan.steps, .rank = 0, .has_sharded_placement = is_sharded});
+    const auto exact_steps = [&](std::uint64_t most_exact_bytes) {
+      Store store;
+      read_source(space.capture(), store, {.most_exact_bytes = most_exact_bytes});
+      return store.snapshot()->processes.front()->history.steps.exact().size();
+    };
+    EXPECT_EQ(exact_steps(0) == exact_steps(UINT64_MAX), is_sharded);
+  }
+}
+
 // A crash leaves the new files beside any number of the old ones.
 TEST(Retention, ACrashAtAnyPointLosesNothing) {
   const Workspace space;

@@ -46,6 +46,7 @@ Definitions definitions_of(const WeekPlan& plan) {
         {ParameterId{id}, false, {{ModuleId{kModel}, "weight" + std::to_string(id)}}, SpecId{1}, true});
     definitions.optimizers[0].groups[0].push_back(ParameterId{id});
   }
+  if (plan.has_sharded_placement) definitions.placements = {{.id = PlacementId{1}, .shard_ranks = {0, 1}}};
   return definitions;
 }
 

@@ -25,6 +25,7 @@ struct WeekPlan {
   std::int64_t detail_every = 100;  // The spike is detailed too.
   int spans_per_detail = 400;
   std::optional<std::int32_t> rank;
+  bool has_sharded_placement = false;
 
   std::int64_t step_ns() const { return 7 * kDayNs / steps; }
   std::int64_t end_ns(std::int64_t step) const { return kDayNs + ((step + 1) * step_ns()); }
