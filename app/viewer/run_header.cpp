@@ -84,10 +84,11 @@ StateLook look_of(const LoadStatus& status, const Session& session) {
     default:
       break;
   }
-  if (session.snapshot()->complete && status.errors.isEmpty()) {
+  if (status.errors.isEmpty()) {
+    if (session.snapshot()->complete)
+      return {"Ended", &Theme::muted_text, "The run ended, and all of it was read."};
     if (session.process() && session.process()->interrupted)
-      return {"Interrupted", &Theme::muted_text, "The run was ended with Ctrl-C, and all of it was read."};
-    return {"Ended", &Theme::muted_text, "The run ended, and all of it was read."};
+      return {"Interrupted", &Theme::warning, "The run is incomplete: it was ended with Ctrl-C."};
   }
   return {"Incomplete", &Theme::warning, "The run was still going or was killed, or its capture is damaged."};
 }

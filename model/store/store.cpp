@@ -95,7 +95,7 @@ class StreamWriter {
   }
 
   bool is_trainer() const { return process_.info.role != ProcessRole::LoaderWorker; }
-  bool is_complete() const { return process_.ended && !lacks_detail(); }
+  bool is_complete() const { return process_.ended && !process_.interrupted && !lacks_detail(); }
   bool has_content() const {
     return process_.totals.spans > 0 || !process_.history.steps.empty() || !process_.history.logged.empty() ||
            !open_spans_.spans.empty();

@@ -86,7 +86,7 @@ def test_a_killed_trainer_loses_under_a_quarter_second_and_shows_what_was_open(l
 
 def test_ctrl_c_loses_nothing_and_is_named(launch):
     recording, stepped_s = killed_while_training(launch, signal.SIGINT)
-    assert recording.report["complete"] and recording.process["interrupted"]
+    assert (recording.report["complete"], recording.process["interrupted"]) == (False, True)
     assert recording.process["steps"] - len(stepped_s) in (0, 1)
     assert [span["unfinished"] for span in recording.spans(name="checkpoint")] == ["1"]
     assert "interrupted with Ctrl-C" in run("stepscope", "report", recording.path).stdout
