@@ -29,6 +29,15 @@ class AppendLog {
   Iterator begin() const { return {{this}, 0}; }
   Iterator end() const { return {{this}, size_}; }
 
+  // How many leading entries are surely as in `earlier`, a copy that still exists.
+  std::size_t unchanged_since(const AppendLog& earlier) const {
+    const std::size_t common = std::min(size_, earlier.size_);
+    if (blocks_ == earlier.blocks_) return common;
+    std::size_t index = 0;
+    while (index < common && &(*this)[index] == &earlier[index]) index += kBlockSize;
+    return std::min(index, common);
+  }
+
   void push_back(T value) {
     if (size_ % kBlockSize == 0) {
       if (block_count() == capacity_) copy_directory();

@@ -57,6 +57,12 @@ void Series::update(const AppendLog<GradientSample, 64>& gradients) {
          [](const GradientSample& sample, std::size_t /*index*/) { return Extent::of_gradient(sample); });
 }
 
+void Series::update(const std::vector<Extent>& points) {
+  AppendLog<Extent, 64> log;
+  for (const Extent& point : points) log.push_back(point);
+  update(log, [](const Extent& point, std::size_t /*index*/) { return point; });
+}
+
 void Series::update_compacted(const StepLog& steps,
                               const std::function<Extent(const CompactedSteps&)>& read) {
   if (compacted_steps_ == steps.compacted_count() && compacted_.size() == steps.compacted().size()) return;
@@ -74,6 +80,13 @@ void Series::add_compacted(std::int64_t first_step, std::int64_t end_step, Exten
 
 Extent Series::node(std::size_t level, std::size_t index) const {
   return level == 0 ? point_at_(index) : levels_[level - 1][index];
+}
+
+void Series::forget_from(std::size_t index) {
+  for (std::vector<Extent>& level : levels_) {
+    index /= kFanOut;
+    level.resize(std::min(level.size(), index));
+  }
 }
 
 void Series::summarise() {

@@ -1,6 +1,7 @@
 // Values over steps, reduced by exact minimum, maximum and marks, so that no spike is lost.
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -57,7 +58,7 @@ struct StepBuckets {
 };
 
 // A summary tree over one log of the history. Keep it between snapshots: an update then costs only what was
-// appended, and a query the logarithm of the length.
+// appended or corrected, and a query the logarithm of the length.
 class Series {
  public:
   static constexpr std::size_t kFanOut = 16;
@@ -65,14 +66,15 @@ class Series {
   // `read(entry, index)` gives the Extent of one entry, with its step in `minimum_step`.
   template <typename Log, typename Read>
   void update(const Log& log, Read read) {
-    // The copy in `point_at_` keeps the old blocks alive, so an equal address means the same log.
-    if (size_ > log.size() || (size_ > 0 && &log[size_ - 1] != last_entry_)) levels_.clear();
+    const Log* earlier = std::any_cast<Log>(&log_);
+    forget_from(earlier ? log.unchanged_since(*earlier) : 0);
+    log_ = log;
     point_at_ = [log, read](std::size_t index) { return read(log[index], index); };
     size_ = log.size();
-    last_entry_ = log.empty() ? nullptr : &log.back();
     summarise();
   }
   void update(const AppendLog<GradientSample, 64>& gradients);  // Their norms.
+  void update(const std::vector<Extent>& points);
 
   // `read(step)` as above.
   template <typename Read>
@@ -96,6 +98,7 @@ class Series {
   };
 
   void add_compacted(std::int64_t first_step, std::int64_t end_step, Extent& extent) const;
+  void forget_from(std::size_t index);
   void summarise();
   Extent node(std::size_t level, std::size_t index) const;
   std::size_t first_index_at(std::int64_t step, std::size_t from) const;
@@ -103,7 +106,7 @@ class Series {
 
   std::function<Extent(std::size_t)> point_at_;
   std::size_t size_ = 0;
-  const void* last_entry_ = nullptr;
+  std::any log_;
   std::vector<std::vector<Extent>> levels_;  // Above the points; only complete nodes.
   std::vector<Compacted> compacted_;
   std::size_t compacted_steps_ = 0;

@@ -154,7 +154,7 @@ class CellPainter final : public QStyledItemDelegate {
 
   static void paint_course(QPainter& painter, const QRectF& area, const Cell& cell) {
     Series series;
-    series.update(cell.sparkline, [](const Extent& point, std::size_t /*index*/) { return point; });
+    series.update(cell.sparkline);
     paint_sparkline(painter, area, series, std::ssize(cell.sparkline), theme().series(0));
   }
 

@@ -143,7 +143,14 @@ class SharedTest : public QObject {
         const auto draw = random() % 400;
         log.push_back({step, draw == 1 ? std::nan("") : static_cast<double>(draw)});
       }
+      if (round % 3 == 1) {  // Corrected, as when the last rank's shard arrives.
+        const std::size_t index = random() % log.size();
+        log.replace(index, {log[index].step, 1000.0 + round});
+      }
       series.update(log, logged_point);
+      Extent whole;
+      for (const LoggedValue& logged : log) whole.add(logged_point(logged, 0));
+      QVERIFY(series.extent(0, step + 1) == whole);
       const StepBuckets buckets{static_cast<std::int64_t>(random() % (step + 1)),
                                 1 + static_cast<std::int64_t>(random() % 700), 9};
       std::vector<Extent> expected(buckets.count);
