@@ -100,10 +100,7 @@ void ViewerServer::answer(const std::string& name, Request request) {
   const bool is_known = entry != viewers_.end() && entry->second.subscription_number == request.subscription;
   Viewer* const viewer = is_known ? &entry->second : nullptr;
   if (viewer) {
-    // May exceed the window, since the viewer also repays the frame that overdrew its credit.
-    const auto added =
-        static_cast<std::int64_t>(std::min<std::uint64_t>(request.credit_bytes, 2 * kMaxPayloadBytes));
-    viewer->credit_bytes = std::min(viewer->credit_bytes + added, kCreditWindowBytes);
+    viewer->credit_bytes = with_credit(viewer->credit_bytes, request.credit_bytes);
     viewer->heard_at = Clock::now();
   }
   if (!send_status(name, request.subscription, viewer)) viewers_.erase(name);

@@ -25,6 +25,12 @@ inline std::int64_t credit_charge(const FrameHeader& header) {
   return std::max(static_cast<std::int64_t>(header.frame_bytes()), kLeastChargeBytes);
 }
 
+// A repayment may exceed the window, since it includes the frame that overdrew the credit.
+inline std::int64_t with_credit(std::int64_t credit_bytes, std::uint64_t repaid_bytes) {
+  const auto added = static_cast<std::int64_t>(std::min<std::uint64_t>(repaid_bytes, 2 * kMaxPayloadBytes));
+  return std::min(credit_bytes + added, kCreditWindowBytes);
+}
+
 // What a viewer already has of a stream.
 struct Cursor {
   std::uint64_t next_definitions = 0;

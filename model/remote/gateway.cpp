@@ -17,12 +17,6 @@ constexpr std::chrono::milliseconds kFolderInterval{100};
 constexpr std::chrono::milliseconds kSurveyWait{10};
 constexpr std::int64_t kBytesPerRound = std::int64_t{1} << 20;
 
-// A repayment may exceed the window, since it includes the frame that overdrew the credit.
-std::int64_t with_credit(std::int64_t credit_bytes, std::uint64_t repaid_bytes) {
-  const auto added = static_cast<std::int64_t>(std::min<std::uint64_t>(repaid_bytes, 2 * kMaxPayloadBytes));
-  return std::min(credit_bytes + added, kCreditWindowBytes);
-}
-
 }  // namespace
 
 // Its identity is that of the folder, so that a viewer accepts the gateway that follows a cut link.
