@@ -75,7 +75,11 @@ bool is_sampled(const Process& process) {
   if (process.info.trace) return false;
   const std::size_t windows = history.detail_windows.size() + (history.detail_since_ns ? 1 : 0);
   if (windows > 1 || process.evicted || recording_state(history).pause_count > 0) return true;
-  return !history.steps.empty() && history.steps.back().detail != StepDetail::Full;
+  if (!history.steps.empty()) return history.steps.back().detail != StepDetail::Full;
+  // With no steps, the one window closes either with the recording or because sampling by time began.
+  constexpr std::int64_t kLongestStopNs = 1'000'000'000;
+  return !history.detail_windows.empty() &&
+         process.time.end_ns - history.detail_windows.back().end_ns > kLongestStopNs;
 }
 
 std::string sampled_remark(const Process& process) { return is_sampled(process) ? ", in sampled steps" : ""; }

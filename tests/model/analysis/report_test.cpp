@@ -58,6 +58,20 @@ Json entry(const Json& list, const std::string& key, const std::string& value) {
   return found != list.end() ? *found : Json();
 }
 
+TEST(Report, AProcessWithoutStepsIsSampledOnceItsDetailHasStopped) {
+  constexpr std::int64_t kSecondNs = 1'000'000'000;
+  for (const std::int64_t until_ns : {(2 * kSecondNs) + 1000, 5 * kSecondNs}) {
+    Store store;
+    store.add(StreamId{1}, Definitions{.process = ProcessInfo{.begin_ns = kSecondNs}});
+    store.add(StreamId{1},
+              Summary{.until_ns = until_ns,
+                      .marks = {{kSecondNs, MarkKind::DetailOn}, {2 * kSecondNs, MarkKind::DetailOff}}});
+    store.add(StreamId{1},
+              Detail{.spans = {{.id = SpanId{1}, .begin_ns = kSecondNs, .end_ns = kSecondNs + 1}}});
+    EXPECT_EQ(first_process(*store.snapshot()).at("sampled"), until_ns == 5 * kSecondNs);
+  }
+}
+
 TEST(Report, HoldsWhatTheRunDid) {
   const SnapshotPtr snapshot = synthetic_snapshot(12);
   const Json process = first_process(*snapshot);
