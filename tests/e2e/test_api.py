@@ -206,12 +206,23 @@ def test_a_libtorch_program_needs_only_to_name_its_model(tmp_path):
 
 
 def test_a_libtorch_program_keeps_its_steps_when_backward_runs_on_a_thread_for_the_gpu(tmp_path):
-    recording = record_command(tmp_path, "--", BUILD / "test-bin" / "plain_libtorch", "on a worker")
+    recording = record_command(tmp_path, "--", BUILD / "test-bin" / "plain_libtorch", "worker")
     norms = [float(line) for line in recording.result.stdout.split()]
     assert recording.process["steps"] == len(norms) == 120
     assert list(recording.parameters()["weight"]["gradient_norms"].values()) == pytest.approx(norms, rel=1e-4)
     for step in recording.process["step_history"]:
         assert step["phases_us"]["forward"] > 0 and step["phases_us"]["backward"] > 0
+
+
+def test_a_libtorch_program_pauses_and_takes_a_size_limit(tmp_path):
+    program = BUILD / "test-bin" / "plain_libtorch"
+    assert "at least 1MB" in run(program, "pause", "100", check=False, cwd=tmp_path).stderr
+    norms = [float(line) for line in run(program, "pause", "5MB", cwd=tmp_path).stdout.split()]
+    (path,) = tmp_path.glob("*.stepscope")
+    recording = Recording(path)
+    assert (recording.process["steps"], recording.process["unrecorded_steps"]) == (100, 20)
+    recorded = list(recording.parameters()["weight"]["gradient_norms"].values())
+    assert recorded == pytest.approx(norms[:10] + norms[30:], rel=1e-4)
 
 
 def test_a_libtorch_program_records_by_itself(tmp_path):

@@ -1,12 +1,14 @@
 """Real gloo ranks on loopback."""
 
+import contextlib
 import json
 import math
 import subprocess
 from pathlib import Path
 
 import pytest
-from recording import PATIENCE_S, Recording, counts, record, record_command, run
+from recording import BUILD, PATIENCE_S, Recording, counts, record, record_command, run
+from ssh_host import SshHost
 
 JOBS = Path(__file__).parent / "distributed"
 SKEW_S = 1000
@@ -184,6 +186,14 @@ def test_nodes_that_join_one_folder_give_one_capture(nodes):
     for process, own in zip(recording.report["processes"], printed, strict=True):
         norms = parameters(process, "Net")["weight"]["gradient_norms"]
         assert list(norms.values()) == pytest.approx(own["norms"], rel=1e-6)
+
+
+def test_ssh_gives_every_rank_of_a_joined_folder(nodes, tmp_path):
+    recording, _ = nodes
+    with contextlib.closing(SshHost(tmp_path, tmp_path)) as host:
+        host.remote_environment["PATH"] += f":{BUILD}/bin"
+        remote = run("stepscope", "report", f"ssh://node{recording.path}", "--json", env=host.environment)
+    assert json.loads(remote.stdout)["processes"] == recording.report["processes"]
 
 
 def test_a_skewed_clock_is_aligned_within_the_stated_uncertainty(nodes):
