@@ -119,8 +119,6 @@ RunHeader::RunHeader(Session& session, QMenu& recording, QWidget* parent)
   overhead_ = add_tag("overhead");
   layout->addStretch();
   name_->setStyleSheet("QLabel { font-weight: 600; }");
-  name_->setMaximumWidth(240);
-
   overhead_->let_shrink();
   state_->make_pill();
   addWidget(tags_);
@@ -136,16 +134,12 @@ RunHeader::RunHeader(Session& session, QMenu& recording, QWidget* parent)
   record_ = new QToolButton(this);
   record_->setText("Record");
   record_->setToolTip("Record steps in full, change the level of detail, or pause the recording");
-  record_->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
   record_->setPopupMode(QToolButton::InstantPopup);
   record_->setMenu(&recording);
   addWidget(record_);
   follow_ = add_control("Follow", {Qt::CTRL | Qt::Key_End}, "Keep to the newest data");
   pause_ = add_control("Pause", {Qt::CTRL | Qt::Key_P}, "Hold the views still while recording goes on");
-  for (QAction* toggle : {follow_, pause_}) {
-    toggle->setCheckable(true);
-    widgetForAction(toggle)->setProperty("toolButtonStyle", Qt::ToolButtonTextBesideIcon);
-  }
+  for (QAction* toggle : {follow_, pause_}) toggle->setCheckable(true);
   add_search();
 
   connect(back_, &QAction::triggered, &session, &Session::go_back);
@@ -188,7 +182,6 @@ void RunHeader::add_search() {
   search_->setPlaceholderText("Find operator or module");
   search_->setToolTip("Ctrl+F. Enter finds the next match, Shift+Enter the previous.");
   search_->setClearButtonEnabled(true);
-  search_->setFixedWidth(210);
   search_->installEventFilter(this);
   search_glyph_ = search_->addAction(QIcon(), QLineEdit::LeadingPosition);
   addWidget(search_);
@@ -225,6 +218,17 @@ void RunHeader::changeEvent(QEvent* event) {
   QToolBar::changeEvent(event);
   const bool new_theme = event->type() == QEvent::PaletteChange || event->type() == QEvent::StyleChange;
   if (new_theme && search_glyph_) paint_icons();
+}
+
+// A toolbar hides what does not fit, and the search box comes last.
+void RunHeader::resizeEvent(QResizeEvent* event) {
+  constexpr int kRoomyWidth = 1200;
+  const bool is_roomy = width() >= kRoomyWidth;
+  for (QWidget* button : {static_cast<QWidget*>(record_), widgetForAction(follow_), widgetForAction(pause_)})
+    button->setProperty("toolButtonStyle", is_roomy ? Qt::ToolButtonTextBesideIcon : Qt::ToolButtonIconOnly);
+  name_->setMaximumWidth(is_roomy ? 240 : 100);
+  search_->setFixedWidth(is_roomy ? 210 : 140);
+  QToolBar::resizeEvent(event);
 }
 
 void RunHeader::paint_icons() {

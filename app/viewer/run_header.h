@@ -39,6 +39,7 @@ class RunHeader final : public QToolBar {
  private:
   bool eventFilter(QObject* watched, QEvent* event) override;
   void changeEvent(QEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
   QAction* add_control(const QString& text, const QKeySequence& shortcut, const QString& help);
   HeaderLabel* add_tag(const char* object_name);
   void add_search();
