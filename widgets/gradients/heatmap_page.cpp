@@ -139,7 +139,7 @@ QString HeatmapPage::tooltip_at(QPoint position) const {
   const Process& process = *shown.request.canvas.process;
   if (position.y() < plot_area().top()) return looks_tooltip(theme());
   if (shown.steps_area.contains(position)) {
-    const auto column = shown.request.axis.bucket_at(shown.columns, position.x());
+    const auto column = shown.request.axis.bucket_at(shown.columns, position.x() + 0.5);
     return column ? tooltip_text(step_caption(process, shown.marked_step(*column), Metric::Norm)) : QString();
   }
   if (!hovered_row_) return {};
@@ -175,7 +175,7 @@ void HeatmapPage::click(QPoint position) {
     context_.select(*place);
   } else if (row && position.x() < plot_area().left()) {
     picture()->rows[*row].is_group() ? toggle(*row) : select_row(*row);
-  } else if (const auto column = picture()->request.axis.bucket_at(picture()->columns, position.x());
+  } else if (const auto column = picture()->request.axis.bucket_at(picture()->columns, position.x() + 0.5);
              column && position.y() >= plot_area().top()) {
     choose_step(picture()->marked_step(*column));
   }

@@ -44,7 +44,7 @@ class LongRunViewTest : public QObject {
 
   void show(GradientView& view, const QString& page) {
     show_at(view, {900, 300});
-    session_.select({});
+    session_.clear_selection();
     QVERIFY(view.show_page(page));
     QApplication::processEvents();
     finish_jobs();
@@ -66,7 +66,8 @@ class LongRunViewTest : public QObject {
     const auto row = std::ranges::find_if(picture.rows, [](const ParameterRow& each) {
       return std::ranges::count(each.parameters, kSpiking) > 0;
     });
-    const QPoint spike(static_cast<int>(heatmap.axis().centre_of(kSpikeStep)),
+    const std::int64_t column = (kSpikeStep - picture.columns.first_step) / picture.columns.width;
+    const QPoint spike(static_cast<int>(heatmap.axis().centre_of(picture.columns, column)),
                        picture.top_of(static_cast<int>(row - picture.rows.begin())) + 3);
     const QColor hottest = ColourMap::sequential(theme().dark).at(picture.share_of(kSpikeNorm));
     QVERIFY(pixels_of(heatmap, hottest, around(spike)) > 0);
