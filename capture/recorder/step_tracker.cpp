@@ -30,7 +30,14 @@ void StepTracker::start(ThreadWriter& writer) {
 
 void StepTracker::pause(ThreadWriter& writer) {
   // An update by hand may have ended the step already.
-  if (may_begin_outer_phase(writer) && leaf_slots_.empty()) look_for_update(writer, false);
+  if (may_begin_outer_phase(writer) && leaf_slots_.empty()) {
+    look_for_update(writer, false);
+    // An unseen optimizer's step takes two signs, and the next zero_grad() will fall on the other side.
+    if (updates_.waiting() && visible_optimizers_.empty() && followed_.may_read_any_gradient(writer) &&
+        updates_.compare(registry.parameters()).weights_written) {
+      mark(writer, MarkKind::GradientsCleared);
+    }
+  }
   journal.pause(writer);
 }
 
