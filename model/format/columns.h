@@ -2,6 +2,7 @@
 // that is usually small, and back. All arithmetic wraps, so every value survives.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -47,6 +48,30 @@ struct SparseDelta {
     if (code == 0) return 0;
     return last += unzigzag(code - (code <= zigzag(0 - last) ? 1 : 0));
   }
+};
+
+// For IDs that count up. Those near the highest so far are written from it, and older ones whole, so that a
+// step's codes repeat those of the step before. Zero is itself; the old ones move up to make room.
+struct NearHighest {
+  static constexpr std::uint64_t kReach = 4096;
+  std::uint64_t centre = kReach + 1;
+
+  std::uint64_t encode(const auto& /*record*/, std::uint64_t value) {
+    const std::uint64_t from = centre;
+    note(value);
+    if (value == 0 || value >= from + kReach) return value;
+    return value < from - kReach ? value + (2 * kReach) : zigzag(value - from) + 1;
+  }
+  std::uint64_t decode(const auto& /*record*/, std::uint64_t code) {
+    std::uint64_t value = code;
+    if (code != 0 && code < centre + kReach)
+      value = code > 2 * kReach ? code - (2 * kReach) : centre + unzigzag(code - 1);
+    note(value);
+    return value;
+  }
+
+ private:
+  void note(std::uint64_t value) { centre = std::clamp(value, centre, UINT64_MAX - kReach); }
 };
 
 // How far the value lies below another quantity of the same record, from an earlier column.

@@ -12,6 +12,7 @@ namespace {
 
 using columns::Below;
 using columns::Delta;
+using columns::NearHighest;
 using columns::Plain;
 using columns::SparseDelta;
 using columns::Tag;
@@ -22,7 +23,7 @@ struct Counts {
   std::uint32_t allocations = 0;
 };
 
-constexpr std::uint32_t kKnownColumns = 46;
+constexpr std::uint32_t kKnownColumns = 49;
 
 // Reaches a field through one member pointer, or several for a nested one.
 template <auto... Members>
@@ -56,8 +57,6 @@ void for_each_column(auto& detail, auto& coder) {
   coder.column(17, detail.spans, Field<&Span::input_count>{}, Plain{});
   coder.column(18, detail.spans, Field<&Span::output_count>{}, Plain{});
 
-  coder.column(19, detail.tensors, Field<&TensorUse::tensor>{}, SparseDelta{});
-  coder.column(20, detail.tensors, Field<&TensorUse::storage>{}, SparseDelta{});
   coder.column(21, detail.tensors, Field<&TensorUse::offset>{}, Plain{});
   coder.column(22, detail.tensors, Field<&TensorUse::spec>{}, Plain{});
   coder.column(23, detail.tensors, Field<&TensorUse::position>{}, Plain{});
@@ -70,9 +69,19 @@ void for_each_column(auto& detail, auto& coder) {
   coder.column(29, detail.allocations, Field<&AllocationEvent::kind>{}, Plain{});
 
   coder.column(30, detail.spans, Field<&Span::true_arguments>{}, Plain{});
-  coder.column(31, detail.tensors, Field<&TensorUse::allocation>{}, SparseDelta{});
   coder.column(32, detail.tensors, Field<&TensorUse::storage_bytes>{}, Plain{});
   coder.column(33, detail.allocations, Field<&AllocationEvent::device>{}, Plain{});
+
+  coder.column(46, detail.tensors, Field<&TensorUse::tensor>{}, NearHighest{});
+  coder.column(47, detail.tensors, Field<&TensorUse::storage>{}, NearHighest{});
+  coder.column(48, detail.tensors, Field<&TensorUse::allocation>{}, NearHighest{});
+}
+
+// Only read. Version 1 has these in place of 46 to 48.
+void for_each_retired_column(Detail& detail, auto& reader) {
+  reader.column(19, detail.tensors, Field<&TensorUse::tensor>{}, SparseDelta{});
+  reader.column(20, detail.tensors, Field<&TensorUse::storage>{}, SparseDelta{});
+  reader.column(31, detail.tensors, Field<&TensorUse::allocation>{}, SparseDelta{});
 }
 
 // The spans' kinds say how many launches there are, so these are read after them.
@@ -225,6 +234,7 @@ std::optional<Detail> decode_detail(std::string_view payload) {
   detail.spans.resize(counts.spans);
   detail.tensors.resize(counts.tensors);
   detail.allocations.resize(counts.allocations);
+  for_each_retired_column(detail, reader);
   for_each_column(detail, reader);
   detail.launches.resize(count_launches(detail.spans));
   for_each_launch_column(detail.launches, reader);

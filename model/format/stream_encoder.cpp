@@ -70,6 +70,8 @@ bool has_too_many_records(const Detail& detail) {
          kMaxDetailRecords;
 }
 
+constexpr std::uint8_t kDetailVersion = 2;  // A reader of version 1 would find no tensor IDs.
+
 struct TimeBounds {
   std::int64_t begin_ns = std::numeric_limits<std::int64_t>::max();
   std::int64_t end_ns = std::numeric_limits<std::int64_t>::min();
@@ -121,6 +123,7 @@ std::vector<Frame> StreamEncoder::encode_batch(const Batch& batch, FrameKind kin
   }
   FrameHeader header{
       .kind = kind, .stream = stream_, .sequence = frame_count, .definition_frames = definition_frames_};
+  if (kind == FrameKind::Detail) header.version = kDetailVersion;
   std::vector<Frame> frames;
   append_frames(batch, header, frames);
   frame_count += frames.size();

@@ -140,9 +140,6 @@ TEST(Retention, AShortRunLeavesOnlyItsSegments) {
   const Workspace space;
   record(space, kDefaultMaxBytes, {.steps = 200});
   EXPECT_EQ(space.segments("").size(), 2U);
-  for (const std::string& path : space.segments("")) {
-    for (const Frame& frame : split_frames(read_bytes(path))) EXPECT_EQ(frame.header.version, 1);
-  }
 }
 
 TEST(Retention, AReaderOfVersion1FindsNoStepsToMisnumber) {
@@ -152,9 +149,8 @@ TEST(Retention, AReaderOfVersion1FindsNoStepsToMisnumber) {
   for (const std::string& path : space.segments(".frames")) {
     for (const Frame& frame : split_frames(read_bytes(path))) {
       const FrameKind kind = frame.header.kind;
-      const bool is_new =
-          kind == FrameKind::Summary || kind == FrameKind::History || kind == FrameKind::Evicted;
-      EXPECT_EQ(frame.header.version, is_new ? 2 : 1);
+      const bool is_old = kind == FrameKind::Definitions || kind == FrameKind::Index;
+      EXPECT_EQ(frame.header.version, is_old ? 1 : 2);
     }
   }
 }

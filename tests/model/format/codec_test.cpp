@@ -59,6 +59,22 @@ TEST(Codec, RandomBatchesSurviveTheRoundTrip) {
   }
 }
 
+TEST(Codec, IdsSurviveAtEveryEdgeOfTheReach) {
+  constexpr std::uint64_t kReach = columns::NearHighest::kReach;
+  for (const std::uint64_t highest : {std::uint64_t{1}, kReach + 2, 3 * kReach, UINT64_MAX - 1}) {
+    columns::NearHighest before;
+    before.encode(0, highest);
+    for (const std::uint64_t edge : {std::uint64_t{0}, before.centre - kReach, before.centre + kReach}) {
+      for (const std::uint64_t id : {edge - 1, edge, edge + 1}) {
+        columns::NearHighest writer = before;
+        columns::NearHighest reader = before;
+        EXPECT_EQ(reader.decode(0, writer.encode(0, id)), id);
+        EXPECT_EQ(reader.centre, writer.centre);
+      }
+    }
+  }
+}
+
 TEST(Codec, KeepsNonFiniteValuesAndRecordsThatAreAllZero) {
   const Summary summary{
       .scalars = {{.value = std::nan("")}, {.value = -std::numeric_limits<double>::infinity()}}};
