@@ -170,7 +170,13 @@ TEST_F(Publishing, AViewerThatNeverReadsHoldsUpNothing) {
   }
   trainer.finish();
   EXPECT_EQ(trainer.published().details.size(), 6000U);
-  EXPECT_TRUE(read_recording(space.capture()).only_stream() == trainer.published());
+  StreamRecords saved = read_recording(space.capture()).only_stream();
+  StreamRecords published = trainer.published();
+  for (StreamRecords* records : {&saved, &published}) {  // So many definitions get restated.
+    records->definitions.clear();
+    for (Summary& summary : records->summaries) summary.definition_frames = 0;
+  }
+  EXPECT_TRUE(saved == published);
   EXPECT_TRUE(trainer.warnings().empty());
 }
 

@@ -127,10 +127,12 @@ TEST(Store, CoverageTellsLoadingFromNotRecordedAndDropped) {
                     .marks = {{10, MarkKind::DetailOn}, {40, MarkKind::DetailOff}, {60, MarkKind::DetailOn}},
                     .drops = {{70, 80, 5, 0}, {90, 95, 0, 1}}});
   store.add(kStream, detail_of({{60, 65}, {85, 100}}));
+  // Frames are cut by when spans end, so the missing one may hold spans that ended before 65.
   EXPECT_EQ(coverage_of(store), (Parts{{0, 10, NotRecorded},
                                        {10, 40, Loading},
                                        {40, 60, NotRecorded},
-                                       {60, 70, Ready},
+                                       {60, 65, Loading},
+                                       {65, 70, Ready},
                                        {70, 80, Dropped},
                                        {80, 100, Ready}}));
   store.add(Repair{"missing_frame"});
