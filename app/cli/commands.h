@@ -51,6 +51,15 @@ struct ExportArguments {
 };
 int export_command(const ExportArguments& arguments);
 
+struct DiffArguments {
+  std::string a;
+  std::string b;
+  bool json = false;
+  std::optional<std::int32_t> rank;
+  double tolerance_percent = 10;
+};
+int diff_command(const DiffArguments& arguments);
+
 struct ScreenshotArguments {
   std::string source;
   std::string output;

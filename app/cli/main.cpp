@@ -24,6 +24,7 @@ constexpr const char* kExamples = R"(Examples:
   stepscope a.stepscope                      open a capture in the window
   stepscope ssh://gpu-node                   watch the run that is going on there
   stepscope report a.stepscope --json        its summary, for a script
+  stepscope diff a.stepscope b.stepscope     what changed between two runs
   stepscope autograd a.stepscope --step 3    the backward nodes of one step
   stepscope lineage a.stepscope --parameter fc.weight --step 3
   stepscope export a.stepscope -o spans.csv  one row for each span
@@ -93,6 +94,20 @@ CLI::App* add_export(CLI::App& app, ExportArguments& arguments) {
   return command;
 }
 
+CLI::App* add_diff(CLI::App& app, DiffArguments& arguments) {
+  CLI::App* command = app.add_subcommand("diff", "Compare the times, memory and gradients of two runs");
+  command->add_option("A", arguments.a, kSourceHelp)->required();
+  command->add_option("B", arguments.b, "The run to compare with it")->required();
+  command->add_flag("--json", arguments.json, "Print every row, as JSON");
+  command->add_option("--rank", arguments.rank, "Only this process")->type_name("N");
+  command
+      ->add_option("--tolerance", arguments.tolerance_percent,
+                   "By how much the times of equal runs may differ (default: 10)")
+      ->check(CLI::Range(0.0, 1000.0).description(""))
+      ->type_name("PERCENT");
+  return command;
+}
+
 CLI::App* add_screenshot(CLI::App& app, ScreenshotArguments& arguments) {
   CLI::App* command = app.add_subcommand("screenshot", "Draw the window, or one view, without a display");
   command->add_option("SOURCE", arguments.source, kSourceHelp)->required();
@@ -142,6 +157,8 @@ int parse_and_run(int argc, char** argv) {
   const CLI::App* autograd_app = add_autograd(app, autograd);
   const CLI::App* lineage_app = add_lineage(app, lineage);
   const CLI::App* export_app = add_export(app, exported);
+  DiffArguments diff;
+  const CLI::App* diff_app = add_diff(app, diff);
   add_screenshot(app, screenshot);
   ServeArguments serve;
   KeysArguments keys;
@@ -171,6 +188,7 @@ int parse_and_run(int argc, char** argv) {
   if (autograd_app->parsed()) return autograd_command(autograd);
   if (lineage_app->parsed()) return lineage_command(lineage);
   if (export_app->parsed()) return export_command(exported);
+  if (diff_app->parsed()) return diff_command(diff);
   if (serve_app->parsed()) return serve_command(serve);
   if (keys_app->parsed()) return keys_command(keys);
   if (doctor->parsed()) return doctor_command();
