@@ -7,6 +7,7 @@ is measured here. Between its blocks a capture is paused, and its hooks are take
 import argparse
 import contextlib
 import ctypes
+import gc
 import json
 import os
 import random
@@ -103,6 +104,13 @@ class SuspendedCapture:
     def settle(self):
         wait_until_quiet([viewer.pid for viewer in self.viewers])
 
+    @staticmethod
+    @contextlib.contextmanager
+    def paused():
+        set_hooks(True)
+        yield
+        set_hooks(False)
+
     @contextlib.contextmanager
     def recording(self):
         set_hooks(True)
@@ -131,14 +139,10 @@ class SuspendedCapture:
 
 
 @contextlib.contextmanager
-def paused_capture():
-    """A capture of its own, so that the other blocks have not even its threads."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        stepscope.capture(f"{folder}/run.stepscope", findings=False),
-    ):
-        stepscope.pause()
+def profiling():
+    with full_profiler():
         yield
+    gc.collect()  # Or its events are collected in another arm's block.
 
 
 def choose_arms(row, trainer, step_s, cleanup, viewer):
@@ -152,8 +156,8 @@ def choose_arms(row, trainer, step_s, cleanup, viewer):
         capture = SuspendedCapture(cleanup, trainer, ALWAYS_DETAILED_STEPS)
         arms = {"ours": Arm(capture.recording, steps, lead_in)}
     elif row == "paused":
-        steps *= 3  # Starting a capture takes longer than a short block.
-        arms = {"ours": Arm(paused_capture, steps, lead_in)}
+        capture = SuspendedCapture(cleanup, trainer, 5)
+        arms = {"ours": Arm(capture.paused, steps, lead_in)}
     elif row == "watch-nan":
         capture = SuspendedCapture(cleanup, trainer, 5, watch_nan=True)
         steps *= 3
@@ -168,7 +172,7 @@ def choose_arms(row, trainer, step_s, cleanup, viewer):
         # 10 MB for each step of `mlp` until it stops; starting and stopping it are not timed.
         arms = {
             "ours": Arm(capture.recording_then_settling, 4 * steps, lead_in),
-            "peer": Arm(full_profiler, max(2, steps // 3), lead_in),
+            "peer": Arm(profiling, max(2, steps // 3), lead_in),
         }
     return {name: Arm(without_capture, steps, lead_in) for name in ("none", "control")} | arms, capture
 

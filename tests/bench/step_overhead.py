@@ -57,7 +57,11 @@ def time_blocks(options, row, workload, seconds, *flags):
     picks = np.vstack(
         [np.arange(rounds), np.random.default_rng(0).integers(rounds, size=(RESAMPLES, rounds))]
     )
-    return {name: np.array(own)[picks].mean(1) * 1e3 for name, own in result["step_s"].items()}, result
+    resampled = {name: np.array(own)[picks] for name, own in result["step_s"].items()}
+    result["median_percent"] = {
+        name: np.median(own / resampled["none"] - 1, axis=1) * 100 for name, own in resampled.items()
+    }
+    return {name: own.mean(1) * 1e3 for name, own in resampled.items()}, result
 
 
 def percent_added(step_ms, name):
@@ -68,6 +72,9 @@ def show_conditions(step_ms, result):
     rounds = len(result["step_s"]["none"])
     control = with_interval(percent_added(step_ms, "control"), "+.2f", "%")
     show(f"  no capture again ({step_ms['none'][0]:.3f} ms, {rounds} rounds)", control)
+    # Steadier than the mean, but blind to the rare detailed step.
+    for arm, name in (("ours", "ours"), ("control", "no capture again")):
+        show(f"  in the median round, {name}", with_interval(result["median_percent"][arm], "+.2f", "%"))
     if "dropped" in result:
         show("  our other threads' CPU time, for each step", f"{result['background_s'] * 1e3:.3f} ms")
         if result["dropped"]:
