@@ -121,7 +121,8 @@ Loader::Loader(QStringList sources, Follow follow)
     readers_.push_back(std::make_unique<Reader>(*shared_, readers_.size(), source, follow));
   }
   connect(&timer_, &QTimer::timeout, this, &Loader::collect);
-  timer_.start(kFrameInterval);
+  // A lone reader sets the pace by itself, so looking more often only shortens the wait.
+  timer_.start(readers_.size() == 1 ? kFrameInterval / 4 : kFrameInterval);
 }
 
 Loader::~Loader() { cancel(); }

@@ -1,11 +1,19 @@
 #include "widgets/shared/background_job.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace stepscope {
 namespace {
 
 int running_jobs = 0;
+
+// To the training run and to the painting. On Linux, niceness is a thread's own, and Qt's priorities are not.
+void give_way() {
+  constexpr int kNiceness = 10;
+  [[maybe_unused]] thread_local const int once = ::nice(kNiceness);
+}
 
 }  // namespace
 
@@ -43,6 +51,7 @@ void BackgroundJob::run_waiting() {
   stop_ = {};
   pool_.start(
       [this, task = std::exchange(waiting_, nullptr), stop = stop_.get_token(), number = wanted_number_] {
+        give_way();
         QMetaObject::invokeMethod(
             &receiver_, [this, number, delivery = task(stop)] { finish(number, delivery); },
             Qt::QueuedConnection);
