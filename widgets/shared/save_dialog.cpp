@@ -3,6 +3,7 @@
 #include <QFileDialog>
 #include <QMessageBox>
 
+#include <exception>
 #include <utility>
 
 namespace stepscope {
@@ -44,6 +45,22 @@ void confirm_save_path(QWidget& parent, const QString& path, SaveAnswer answer) 
     if (button == QMessageBox::Yes) answer(path, Overwrite::Replace);
   });
   question->open();
+}
+
+void ask_and_write(QWidget& parent, const SaveQuestion& question, const QByteArray& contents) {
+  ask_for_save_path(parent, question, [&parent, contents](const QString& path, Overwrite overwrite) {
+    try {
+      OutputFile file(QFile::encodeName(path).toStdString(), overwrite);
+      file.write(contents.toStdString());
+      file.commit();
+    } catch (const std::exception& error) {
+      auto* message =
+          new QMessageBox(QMessageBox::Critical, "Not saved", error.what(), QMessageBox::Ok, &parent);
+      message->setTextFormat(Qt::PlainText);
+      message->setAttribute(Qt::WA_DeleteOnClose);
+      message->open();
+    }
+  });
 }
 
 }  // namespace stepscope

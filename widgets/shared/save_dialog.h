@@ -1,4 +1,4 @@
-// Asks where to write a file, and never lets one be replaced unasked. Neither function blocks.
+// Asks where to write a file, and never lets one be replaced unasked. None of these blocks.
 #pragma once
 
 #include <QStringList>
@@ -22,5 +22,7 @@ using SaveAnswer = std::function<void(const QString& path, Overwrite overwrite)>
 
 void ask_for_save_path(QWidget& parent, const SaveQuestion& question, SaveAnswer answer);
 void confirm_save_path(QWidget& parent, const QString& path, SaveAnswer answer);  // Asks only if it exists.
+void ask_and_write(QWidget& parent, const SaveQuestion& question,
+                   const QByteArray& contents);  // Or say why not.
 
 }  // namespace stepscope

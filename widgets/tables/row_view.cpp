@@ -15,6 +15,7 @@
 #include "widgets/shared/painting.h"
 #include "widgets/shared/sparkline.h"
 #include "widgets/shared/theme.h"
+#include "widgets/tables/table_export.h"
 
 namespace stepscope {
 
@@ -216,6 +217,7 @@ RowView::RowView(KeyedTreeModel& rows, QWidget* parent)
   connect(this, &QTreeView::collapsed, this,
           [this](const QModelIndex& at) { remember_expansion(at, false); });
   build_column_menu();
+  add_export_actions(*this);
 }
 
 void RowView::build_column_menu() {
