@@ -8,7 +8,7 @@ target_link_libraries(stepscope_viewer PUBLIC
   stepscope_autograd_view stepscope_findings_view stepscope_gpu_view stepscope_gradients_view
   stepscope_inspector_view stepscope_lineage_view stepscope_memory_view stepscope_modules_view
   stepscope_operators_view stepscope_optimizers_view stepscope_ranks_view stepscope_steps_view stepscope_tensor_view
-  stepscope_timeline_view stepscope_chrome stepscope_csv stepscope_export stepscope_sources)
+  stepscope_timeline_view stepscope_chrome stepscope_csv stepscope_export stepscope_gateway stepscope_sources)
 target_compile_definitions(stepscope_viewer PRIVATE STEPSCOPE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB icons CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/icons/*.svg)

@@ -114,7 +114,7 @@ void MainWindow::build_pages() {
   layout->addWidget(repair_banner_);
   layout->addWidget(pages_, 1);
   setCentralWidget(centre);
-  connect(start_page_, &StartPage::recent_chosen, this, [this](const QString& source) { open({source}); });
+  connect(start_page_, &StartPage::chosen, this, [this](const QString& source) { open({source}); });
 
   load_progress_ = new ProgressItem("Loading", this);
   load_progress_->setObjectName("loading");

@@ -73,6 +73,7 @@ class MainWindow final : public QMainWindow {
   void ask_for_address();
   void ask_where_to_save();
   void ask_where_to_export();
+  void ask_where_to_save_image();
   QString dialog_folder() const;
 
   Preferences preferences_;

@@ -1,6 +1,7 @@
 // The window's menus, and the dialogs that they open.
 #include <QActionGroup>
 #include <QApplication>
+#include <QBuffer>
 #include <QDockWidget>
 #include <QFileDialog>
 #include <QInputDialog>
@@ -35,6 +36,8 @@ constexpr const char* kKeysHelp = R"(<table cellpadding="3">
 <tr><td colspan="2"><b>Steps and Gradients</b></td></tr>
 <tr><td>Left, Right, Home, End</td><td>Select a step</td></tr>
 <tr><td>Wheel, W, S, 0</td><td>Zoom, or show every step</td></tr>
+<tr><td colspan="2"><b>Tables</b></td></tr>
+<tr><td>Ctrl+C, right click</td><td>Copy the table, or save it as CSV</td></tr>
 <tr><td colspan="2"><b>Tensor</b></td></tr>
 <tr><td>Wheel, W, S, 0</td><td>Zoom, or show the whole tensor</td></tr>
 <tr><td>Click, arrow keys</td><td>Mark an element</td></tr>
@@ -71,6 +74,8 @@ void MainWindow::build_file_menu() {
       menu->addAction(QStringLiteral("&Save As…"), QKeySequence::Save, this, &MainWindow::ask_where_to_save);
   export_action_ = menu->addAction(QStringLiteral("&Export…"), QKeySequence("Ctrl+Shift+S"), this,
                                    &MainWindow::ask_where_to_export);
+  view_actions_ << menu->addAction(QStringLiteral("Save View as &Image…"), QKeySequence("Ctrl+Shift+I"), this,
+                                   &MainWindow::ask_where_to_save_image);
   close_action_ = menu->addAction("&Close Run", QKeySequence("Ctrl+W"), this, &MainWindow::close_run);
   menu->addSeparator();
   menu->addAction("&Quit", QKeySequence("Ctrl+Q"), this, &QWidget::close);
@@ -226,6 +231,22 @@ void MainWindow::ask_where_to_export() {
        (is_address(location) ? "run" : source_name(location)) + "-exported",
        {"Chrome trace (*.json)", "Compressed Chrome trace (*.json.gz)", "Table of spans (*.csv)"}},
       [this](const QString& path, Overwrite overwrite) { start_exporting(path, overwrite); });
+}
+
+// Taken now, since a live view moves on while the dialog is open.
+void MainWindow::ask_where_to_save_image() {
+  QString name = "Window";
+  QWidget* shown = this;
+  for (const QString& title : Workspace::view_titles()) {
+    if (QWidget* view = workspace_->view(title); view->isAncestorOf(QApplication::focusWidget())) {
+      name = title;
+      shown = view;
+    }
+  }
+  QBuffer png;
+  shown->grab().save(&png, "PNG");
+  ask_and_write(*this, {"Save an image: " + name, dialog_folder(), name.toLower(), {"PNG image (*.png)"}},
+                png.data());
 }
 
 }  // namespace stepscope

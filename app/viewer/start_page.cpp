@@ -7,10 +7,17 @@
 #include <QLabel>
 #include <QPainter>
 #include <QPushButton>
+#include <QTimer>
 #include <QToolButton>
+
+#include <memory>
+#include <utility>
 
 #include "app/viewer/look.h"
 #include "model/format/address.h"
+#include "model/format/error.h"
+#include "model/format/user_files.h"
+#include "model/remote/run_survey.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/text.h"
 #include "widgets/shared/theme.h"
@@ -19,6 +26,7 @@ namespace stepscope {
 namespace {
 
 constexpr int kColumnWidth = 520;
+constexpr int kLookIntervalMs = 1000;
 
 QLabel* plain_label(const QString& text, const QString& style = {}) {
   auto* label = new QLabel(text);
@@ -73,12 +81,13 @@ QString source_name(const QString& source) {
 }
 
 StartPage::StartPage(const QList<QAction*>& open_actions, QWidget* parent)
-    : QWidget(parent), recent_slot_(new QVBoxLayout) {
+    : QWidget(parent), live_slot_(new QVBoxLayout), recent_slot_(new QVBoxLayout) {
   auto* content = new QWidget(this);
   content->setFixedWidth(kColumnWidth);
   auto* column = new QVBoxLayout(content);
   column->setContentsMargins({});
   column->addLayout(title_row());
+  column->addLayout(live_slot_);
 
   add_heading(*column, "Record a run");
   column->addWidget(command_label("stepscope run train.py"));
@@ -100,24 +109,50 @@ StartPage::StartPage(const QList<QAction*>& open_actions, QWidget* parent)
   page->addStretch(2);
   page->addWidget(content, 0, Qt::AlignHCenter);
   page->addStretch(3);
+
+  auto* timer = new QTimer(this);
+  connect(timer, &QTimer::timeout, this, &StartPage::look_for_live_runs);
+  timer->start(kLookIntervalMs);
 }
 
-void StartPage::set_recent(const QStringList& sources) {
-  if (recent_) {
-    recent_->hide();
-    recent_->deleteLater();  // One of its buttons may be the caller.
+void StartPage::showEvent(QShowEvent* /*event*/) { look_for_live_runs(); }
+
+void StartPage::look_for_live_runs() {
+  if (!isVisible()) return;
+  live_job_.refresh(
+      [](const std::stop_token& /*stop*/) {
+        QStringList captures;
+        try {
+          for (const std::string& path : noted_runs(is_being_recorded))
+            captures << QFile::decodeName(path.c_str());
+        } catch (const Error&) {
+          captures.clear();  // Without a home folder, no run is noted.
+        }
+        return captures;
+      },
+      [this](const QStringList& captures) {
+        if (std::exchange(live_, captures) != captures) fill(*live_slot_, "Running on this machine", live_);
+      });
+}
+
+void StartPage::set_recent(const QStringList& sources) { fill(*recent_slot_, "Recent", sources); }
+
+void StartPage::fill(QBoxLayout& slot, const QString& heading, const QStringList& sources) {
+  if (const std::unique_ptr<QLayoutItem> old{slot.takeAt(0)}) {
+    old->widget()->hide();
+    old->widget()->deleteLater();  // One of its buttons may be the caller.
   }
-  recent_ = new QWidget(this);
-  recent_slot_->addWidget(recent_);
-  auto* list = new QVBoxLayout(recent_);
+  auto* holder = new QWidget(this);
+  slot.addWidget(holder);
+  auto* list = new QVBoxLayout(holder);
   list->setContentsMargins({});
   list->setSpacing(1);
-  if (!sources.isEmpty()) add_heading(*list, "Recent");
+  if (!sources.isEmpty()) add_heading(*list, heading);
   for (const QString& source : sources) {
     const auto fitted = [this](const QString& text) {
       return fontMetrics().elidedText(text, Qt::ElideMiddle, (kColumnWidth / 2) - 16);
     };
-    auto* button = new QToolButton(recent_);
+    auto* button = new QToolButton(holder);
     button->setAutoRaise(true);
     button->setCursor(Qt::PointingHandCursor);
     button->setStyleSheet(
@@ -125,7 +160,7 @@ void StartPage::set_recent(const QStringList& sources) {
         "QToolButton:hover, QToolButton:focus { text-decoration: underline; }");
     button->setText(fitted(source_name(source)).replace("&", "&&"));
     button->setToolTip(tooltip_text(source));
-    connect(button, &QToolButton::clicked, this, [this, source] { Q_EMIT recent_chosen(source); });
+    connect(button, &QToolButton::clicked, this, [this, source] { Q_EMIT chosen(source); });
     auto* row = new QHBoxLayout;
     row->addWidget(button);
     row->addStretch();

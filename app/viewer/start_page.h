@@ -1,9 +1,11 @@
-// What the window shows while it has no run: how to open one, and how to record one.
+// What the window shows while it has no run: those going on here, how to open one, and how to record one.
 #pragma once
 
 #include <QList>
 #include <QStringList>
 #include <QWidget>
+
+#include "widgets/shared/background_job.h"
 
 class QBoxLayout;
 
@@ -18,11 +20,17 @@ class StartPage final : public QWidget {
   void set_recent(const QStringList& sources);
 
  Q_SIGNALS:
-  void recent_chosen(const QString& source);
+  void chosen(const QString& source);
 
  private:
-  QWidget* recent_ = nullptr;
+  void showEvent(QShowEvent* event) override;
+  void look_for_live_runs();
+  void fill(QBoxLayout& slot, const QString& heading, const QStringList& sources);
+
+  QBoxLayout* live_slot_;
   QBoxLayout* recent_slot_;
+  QStringList live_;
+  BackgroundJob live_job_;
 };
 
 // In place of the views while a run has no data.

@@ -1,3 +1,4 @@
+#include <QClipboard>
 #include <QComboBox>
 #include <QDockWidget>
 #include <QJsonArray>
@@ -99,6 +100,7 @@ class WindowTest : public QObject {
   void init() {
     apply_theme(ThemeChoice::Light);
     folder_ = std::make_unique<QTemporaryDir>();
+    qputenv("XDG_STATE_HOME", QFile::encodeName(path("state")));  // Other tests' runs are not listed.
     capture_ = path("run.stepscope");
     packed_ = path("packed.stepscope");
     Trainer(capture_).train(12).finish();
@@ -357,6 +359,53 @@ class WindowTest : public QObject {
     QVERIFY(selection == second);
     user.press(QKeySequence("Ctrl+]"));
     QCOMPARE(selection.step, *second.step + 1);
+  }
+
+  void the_start_page_lists_a_run_while_it_goes_on() {
+    WindowDriver user(settings());
+    const auto listed = [&]() -> QToolButton* {
+      const auto buttons = user.window.findChild<StartPage*>()->findChildren<QToolButton*>();
+      const auto shown = std::ranges::find_if(buttons, &QWidget::isVisible);
+      return shown == buttons.end() ? nullptr : *shown;
+    };
+    const std::string live = create_capture_folder(path("live").toStdString(), {});
+    const std::string sockets = folder_->path().toStdString();
+    const RunDirectory directory(directory_address(sockets), sockets, live);
+    {
+      const AdvertisedAddress note(live, directory_address(sockets));
+      QVERIFY(eventually([&] { return listed() && listed()->text() == "live"; }));
+    }
+    QVERIFY(eventually([&] { return !listed(); }));
+    const AdvertisedAddress note(live, directory_address(sockets));
+    QVERIFY(eventually([&] { return listed() != nullptr; }));
+    QTest::mouseClick(listed(), Qt::LeftButton);
+    QVERIFY(user.shows("state", "Live"));
+  }
+
+  void a_table_is_copied_and_saved_and_a_view_becomes_an_image() {
+    WindowDriver user(settings());
+    QVERIFY(user.open({capture_}));
+    QWidget* modules = user.window.workspace().view("Modules");
+    auto* table = modules->findChild<QTreeView*>();
+    table->setFocus();
+    user.press(QKeySequence::Copy);
+    const QString copied = QGuiApplication::clipboard()->text();
+    QVERIFY2(copied.startsWith("Level\tModule\t") && copied.contains("\n3\tlinear (Linear)\t"),
+             qPrintable(copied));
+
+    table->actions().back()->trigger();
+    user.answer(path("modules.csv"));
+    QVERIFY(eventually([&] { return QFile::exists(path("modules.csv")); }));
+    QCOMPARE(QString(contents_of(path("modules.csv"))), QString(copied).replace('\t', ','));
+
+    user.press(QKeySequence("Ctrl+Shift+I"));
+    user.answer(path("modules.png"));
+    QVERIFY(eventually([&] { return QImage(path("modules.png")).size() == modules->size(); }));
+
+    table->actions().back()->trigger();
+    user.answer("/proc/modules.csv");
+    QVERIFY(eventually([&] { return user.dialog<QMessageBox>() != nullptr; }));
+    QVERIFY(user.dialog<QMessageBox>()->text().contains("modules.csv"));
   }
 
   void remembers_recent_files_layout_and_theme() {
