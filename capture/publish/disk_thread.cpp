@@ -50,7 +50,7 @@ class DiskThread::Work {
     task_added_.notify_one();
   }
 
-  void run() noexcept {
+  void run() {
     while (std::optional<Task> task = next_task()) {
       std::visit([this](auto& each) { perform(each); }, *task);
       total_bytes = log_->total_bytes();

@@ -142,7 +142,7 @@ bool AnomalyWatch::has_leapt(ParameterId series, bool before_clipping, double no
   const bool leapt = baseline.samples >= kFewestSamples && rise > std::log(kLeapFactor);
   baseline.samples = std::min(baseline.samples + 1, kBaselineSamples);
   baseline.log_norm += rise / baseline.samples;
-  return leapt && !(waiting_ && waiting_->reason == DetailReason::NonFinite) && leap_limit_.allows(step);
+  return leapt && (!waiting_ || waiting_->reason != DetailReason::NonFinite) && leap_limit_.allows(step);
 }
 
 }  // namespace stepscope

@@ -20,7 +20,8 @@ inline std::optional<std::string> from_hex(std::string_view text) {
   std::string bytes;
   for (; !text.empty(); text.remove_prefix(2)) {
     unsigned char byte = 0;
-    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) return std::nullopt;
+    if (std::from_chars(text.begin(), text.begin() + 2, byte, 16).ptr != text.begin() + 2)
+      return std::nullopt;
     bytes += static_cast<char>(byte);
   }
   return bytes;

@@ -30,9 +30,9 @@ std::optional<double> unit_bytes(std::string_view spelling) {
 std::uint64_t parse_size_limit(std::string_view text) {
   if (text.empty()) return kDefaultMaxBytes;
   double number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [unit_begin, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
-  const std::optional<double> unit = unit_bytes({unit_begin, end});
+  const auto [unit_begin, error] =
+      std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  const std::optional<double> unit = unit_bytes({unit_begin, text.end()});
   if (error != std::errc() || !unit || !std::isfinite(number))
     throw Error(std::string(text) + " is not a size; write the capture's limit like 500MB, 10GB or 2GiB");
   if (number * *unit < kLeastMaxBytes)

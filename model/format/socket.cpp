@@ -36,7 +36,8 @@ void make_room_for_a_socket() {
   constexpr int kFewSockets = 32;
   static std::atomic<int> made = 0;
   rlimit limit{};
-  if ((made < kFewSockets && ++made < kFewSockets) || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  if (made < kFewSockets) ++made;
+  if (made < kFewSockets || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   const rlim_t wanted = std::min(limit.rlim_max, rlim_t{4} * kMostViewerSockets);
   if (limit.rlim_cur >= wanted) return;
   limit.rlim_cur = wanted;

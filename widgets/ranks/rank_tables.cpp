@@ -80,6 +80,7 @@ TableRow collective_row(const JobIndex& job, const MatchedCollective& matched) {
       .subject = subject_of_call(job[last.place], *last.call)};
 
   std::vector<const Arrival*> latest_first;
+  latest_first.reserve(matched.arrivals.size());
   for (const Arrival& arrival : matched.arrivals) latest_first.push_back(&arrival);
   std::ranges::stable_sort(latest_first, {}, &Arrival::waiting_ns);
   for (std::size_t i = 0; i < std::min(latest_first.size(), kListedArrivals); ++i)

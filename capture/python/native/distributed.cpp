@@ -169,6 +169,7 @@ void Distributed::place_distributed_tensor(ss_placed_gradient& gradient) {
 
   std::string text;
   std::vector<MeshAxis> axes;
+  axes.reserve(length(placements));
   for (Py_ssize_t i = 0; i < length(placements); ++i)
     axes.push_back(axis_of(element(placements, i), text += i == 0 ? "" : ", "));
   if (placements_.size() >= kMostKnownPlacements) placements_.clear();

@@ -57,7 +57,7 @@ void add_up_waits(const Process& process, std::vector<const Arrival*>& arrivals,
     const Collective& call = *arrival->call;
     const PhaseInterval* phase = phase_at(process.history, call.begin_ns);
     const bool is_bucket = phase && phase->phase == Phase::Backward && call.kind == CollectiveKind::AllReduce;
-    if (arrival->time->begin_ns >= until_ns && !(is_bucket && phase == buckets_of)) longest_ns = 0;
+    if (arrival->time->begin_ns >= until_ns && (!is_bucket || phase != buckets_of)) longest_ns = 0;
     buckets_of = is_bucket ? phase : nullptr;
     until_ns = std::max(until_ns, times.emplace_back(*arrival->time).end_ns);
 

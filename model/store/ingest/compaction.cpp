@@ -145,7 +145,8 @@ void keep_in_force(Log& log, const StepLog& steps, BucketOf bucket_of) {
   const Log all = log;
   log.keep_if([&](const auto& entry) {
     const CompactedSteps* bucket = bucket_of(entry);
-    if (++next == 1 || next == all.size() || bucket == nullptr) return true;
+    ++next;
+    if (next == 1 || next == all.size() || bucket == nullptr) return true;
     const CompactedSteps* later = bucket_of(all[next]);
     return later == nullptr || !steps.exact_in(bucket->end_step, later->first_step).empty();
   });

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <random>
+#include <ranges>
 
 #include "capture/retention/compaction.h"
 #include "capture/retention/trimming.h"
@@ -200,11 +201,11 @@ TEST(Retention, ACrashAtAnyPointLosesNothing) {
   EXPECT_TRUE(space.segments(".draft").empty());
 
   int restored = 0;
-  for (auto path = before.rbegin(); path != before.rend(); ++path) {
-    if (fs::exists(*path)) continue;
-    fs::copy(space.path("before") / fs::path(*path).filename(), *path);
+  for (const std::string& path : std::views::reverse(before)) {
+    if (fs::exists(path)) continue;
+    fs::copy(space.path("before") / fs::path(path).filename(), path);
     if (++restored % 8 == 1) {
-      EXPECT_EQ(fault_in(*read(space.capture()), kPlan), "") << *path;
+      EXPECT_EQ(fault_in(*read(space.capture()), kPlan), "") << path;
     }
   }
   EXPECT_GT(restored, 16);

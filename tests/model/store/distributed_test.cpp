@@ -71,6 +71,7 @@ SnapshotPtr simulate(const std::vector<Host>& hosts, int count, std::int64_t int
     return std::uniform_int_distribution<std::int64_t>(0, most)(random);
   };
   std::vector<Summary> summaries;
+  summaries.reserve(hosts.size());
   for (const Host& host : hosts) summaries.push_back(one_step(host.read((count + 1) * interval_ns)));
   for (int sequence = 1; sequence <= count; ++sequence) {
     std::vector<std::int64_t> begins(hosts.size());
@@ -94,6 +95,7 @@ TEST(Clocks, TheTrueOffsetLiesWithinTheUncertaintyDespiteDriftAndWrongWallClocks
     std::mt19937 random(seed);
     std::uniform_real_distribution<double> either_way(-1, 1);
     std::vector<Host> hosts;
+    hosts.reserve(3);
     for (int host = 0; host < 3; ++host)
       hosts.push_back(
           {(1 + host) * 9000 * kSecond, std::llround(30e9 * either_way(random)), 45e-6 * either_way(random)});
