@@ -29,7 +29,8 @@ void read_folder(const std::string& folder, Reading& reading) {
   require_capture_folder(folder);
   if (reading.options.follow) {
     const bool was_served = follow_live_folder(folder, reading);
-    if (follow_nodes_through_folder(folder, reading) || was_served) return;
+    if (follow_nodes_through_folder(folder, reading)) return;
+    if (was_served) return read_capture_folder(folder, reading);  // Another node may have ended just now.
   }
   reading.progress.state = SourceState::Loading;
   read_capture_folder(folder, reading);
