@@ -11,6 +11,7 @@
 #include <QToolButton>
 
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "app/viewer/look.h"
@@ -26,7 +27,7 @@ namespace stepscope {
 namespace {
 
 constexpr int kColumnWidth = 520;
-constexpr int kLookIntervalMs = 1000;
+constexpr int kLookIntervalMs = 400;
 
 QLabel* plain_label(const QString& text, const QString& style = {}) {
   auto* label = new QLabel(text);
@@ -66,6 +67,16 @@ QLabel* command_label(const QString& command) {
   label->setFont(fixed_font());
   label->setTextInteractionFlags(Qt::TextSelectableByMouse);
   return label;
+}
+
+QStringList running_captures() {
+  QStringList captures;
+  try {
+    for (const std::string& path : noted_runs(is_being_recorded)) captures << QFile::decodeName(path.c_str());
+  } catch (const Error&) {
+    return {};  // Without a home folder, no run is noted.
+  }
+  return captures;
 }
 
 }  // namespace
@@ -115,24 +126,21 @@ StartPage::StartPage(const QList<QAction*>& open_actions, QWidget* parent)
   timer->start(kLookIntervalMs);
 }
 
-void StartPage::showEvent(QShowEvent* /*event*/) { look_for_live_runs(); }
+StartPage::~StartPage() {
+  if (looking_.valid()) looking_.wait_for(std::chrono::seconds(1));
+}
 
+// On a thread that can be left behind, since some run's disk may hang.
 void StartPage::look_for_live_runs() {
-  if (!isVisible()) return;
-  live_job_.refresh(
-      [](const std::stop_token& /*stop*/) {
-        QStringList captures;
-        try {
-          for (const std::string& path : noted_runs(is_being_recorded))
-            captures << QFile::decodeName(path.c_str());
-        } catch (const Error&) {
-          captures.clear();  // Without a home folder, no run is noted.
-        }
-        return captures;
-      },
-      [this](const QStringList& captures) {
-        if (std::exchange(live_, captures) != captures) fill(*live_slot_, "Running on this machine", live_);
-      });
+  if (looking_.valid()) {
+    if (looking_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    if (const QStringList found = looking_.get(); std::exchange(live_, found) != found)
+      fill(*live_slot_, "Running now", live_);
+  } else if (isVisible()) {
+    std::packaged_task<QStringList()> task(running_captures);
+    looking_ = task.get_future();
+    std::thread(std::move(task)).detach();
+  }
 }
 
 void StartPage::set_recent(const QStringList& sources) { fill(*recent_slot_, "Recent", sources); }

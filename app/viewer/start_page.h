@@ -5,7 +5,7 @@
 #include <QStringList>
 #include <QWidget>
 
-#include "widgets/shared/background_job.h"
+#include <future>
 
 class QBoxLayout;
 
@@ -16,6 +16,7 @@ class StartPage final : public QWidget {
 
  public:
   StartPage(const QList<QAction*>& open_actions, QWidget* parent);
+  ~StartPage() override;
 
   void set_recent(const QStringList& sources);
 
@@ -23,14 +24,13 @@ class StartPage final : public QWidget {
   void chosen(const QString& source);
 
  private:
-  void showEvent(QShowEvent* event) override;
   void look_for_live_runs();
   void fill(QBoxLayout& slot, const QString& heading, const QStringList& sources);
 
   QBoxLayout* live_slot_;
   QBoxLayout* recent_slot_;
   QStringList live_;
-  BackgroundJob live_job_;
+  std::future<QStringList> looking_;
 };
 
 // In place of the views while a run has no data.

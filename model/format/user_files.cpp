@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
@@ -18,8 +19,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A run on another machine with the same home shows no sign of life until it has imported torch.
 constexpr std::chrono::hours kNoteKeptFor{1};
+// A run on another machine with the same home may record where this one cannot see it.
+constexpr std::chrono::days kOthersNoteKeptFor{60};
+
+std::string own_ending() {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  return '@' + std::string(host.data());
+}
 
 fs::path folder_from(const char* variable, const char* under_home) {
   const char* chosen = std::getenv(variable);
@@ -60,7 +68,7 @@ void write_private_file(const fs::path& path, std::string_view text) {
 
 RunNote::RunNote(const std::string& capture_path) {
   try {
-    path_ = state_folder() / "runs" / to_hex(random_stream_id());
+    path_ = state_folder() / "runs" / (to_hex(random_stream_id()) + own_ending());
     write_private_file(path_, fs::absolute(capture_path).string());
   } catch (const std::exception&) {
     path_.clear();
@@ -77,9 +85,11 @@ std::vector<std::string> noted_runs(bool (*is_running)(const std::string&)) {
   for (fs::directory_iterator note(state_folder() / "runs", error), end; note != end; note.increment(error)) {
     std::ifstream file(note->path());
     const std::string capture_path(std::istreambuf_iterator<char>(file), {});
+    const std::chrono::hours kept_for =
+        note->path().string().ends_with(own_ending()) ? kNoteKeptFor : kOthersNoteKeptFor;
     if (is_running(capture_path)) {
       running.insert(capture_path);
-    } else if (fs::file_time_type::clock::now() > note->last_write_time(error) + kNoteKeptFor) {
+    } else if (fs::file_time_type::clock::now() > note->last_write_time(error) + kept_for) {
       ::unlink(note->path().c_str());
     }
   }

@@ -29,7 +29,8 @@ namespace {
 // A synthetic run behind a real publisher: real files, and a real socket if it has an address.
 class Trainer final : public RecordSink {
  public:
-  explicit Trainer(const QString& folder, const QString& address = {}) {
+  explicit Trainer(const QString& folder, const QString& address = {}, std::optional<int> rank_of_two = {})
+      : run_({.ranks = rank_of_two ? 2 : 1}), only_(SyntheticRun::stream(rank_of_two.value_or(0))) {
     QDir().mkpath(folder);
     publisher_ = std::make_unique<Publisher>(PublisherOptions{folder.toStdString(), address.toStdString()});
   }
@@ -45,12 +46,19 @@ class Trainer final : public RecordSink {
   }
 
  private:
-  void add(StreamId /*stream*/, Definitions definitions) override { publisher_->publish(definitions); }
-  void add(StreamId /*stream*/, Summary summary) override { publisher_->publish(std::move(summary)); }
-  void add(StreamId /*stream*/, Detail detail) override { QVERIFY(publisher_->publish(detail)); }
+  void add(StreamId stream, Definitions definitions) override {
+    if (stream == only_) publisher_->publish(definitions);
+  }
+  void add(StreamId stream, Summary summary) override {
+    if (stream == only_) publisher_->publish(std::move(summary));
+  }
+  void add(StreamId stream, Detail detail) override {
+    QVERIFY(stream != only_ || publisher_->publish(detail));
+  }
   void add(Repair /*repair*/) override {}
 
   SyntheticRun run_;
+  StreamId only_;
   std::unique_ptr<Publisher> publisher_;
 };
 
@@ -359,6 +367,27 @@ class WindowTest : public QObject {
     QVERIFY(selection == second);
     user.press(QKeySequence("Ctrl+]"));
     QCOMPARE(selection.step, *second.step + 1);
+  }
+
+  void nodes_on_addresses_of_their_own_share_one_window() {
+    const QStringList addresses{address() + "-a", address() + "-b"};
+    Trainer first(path("a"), addresses[0], 0);
+    Trainer second(path("b"), addresses[1], 1);
+    WindowDriver user(settings());
+    user.window.open(addresses);
+    const auto steps_shown = [&] {
+      QList<std::size_t> steps;
+      for (const auto& process : user.window.session().snapshot()->processes)
+        steps << process->history.steps.size();
+      return steps;
+    };
+    for (const std::size_t steps : {3, 6}) {
+      first.train(3);
+      second.train(3);
+      QVERIFY(eventually([&] { return steps_shown() == QList<std::size_t>{steps, steps}; }));
+    }
+    QCOMPARE(user.window.session().snapshot()->processes[1]->label(), "rank 1");
+    QCOMPARE(user.header("state"), "Live");
   }
 
   void the_start_page_lists_a_run_while_it_goes_on() {

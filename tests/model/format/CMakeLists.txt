@@ -3,7 +3,7 @@ add_library(stepscope_frame_support STATIC random_records.cpp recording.cpp)
 target_link_libraries(stepscope_frame_support PUBLIC stepscope_publish stepscope_sources)
 
 stepscope_test(format_test
-  SOURCES codec_test.cpp frame_test.cpp step_rule_test.cpp tensor_codec_test.cpp
+  SOURCES codec_test.cpp frame_test.cpp step_rule_test.cpp tensor_codec_test.cpp user_files_test.cpp
   LIBRARIES stepscope_frame_support stepscope_wire)
 
 add_executable(codec_bench codec_bench.cpp)
