@@ -1,5 +1,6 @@
 #include "model/export/csv.h"
 
+#include <algorithm>
 #include <array>
 
 #include "model/analysis/printable.h"
@@ -85,9 +86,12 @@ void add_tensors(Row& row, const Catalog& catalog, const SpanView& view) {
 
 std::string csv_field(std::string_view text) {
   std::string field = printable(text);
-  const std::size_t start = field.find_first_not_of(' ');
-  if (start != std::string::npos && start == field.find_first_of("=+-@")) field.insert(0, 1, '\'');
-  // Some locales split at semicolons.
+  // Some locales split at semicolons, even inside our quotes.
+  for (std::size_t cell = 0; cell < field.size(); cell = std::min(field.find(';', cell), field.size()) + 1) {
+    const std::size_t start = field.find_first_not_of(' ', cell);
+    if (start != std::string::npos && std::string_view("=+-@").find(field[start]) != std::string_view::npos)
+      field.insert(cell, 1, '\'');
+  }
   if (field.find_first_of(",;\"") == std::string::npos) return field;
   std::string quoted = "\"";
   for (const char letter : field) quoted.append(letter == '"' ? 2 : 1, letter);

@@ -18,6 +18,7 @@ def test_no_escape_code_or_formula_in_a_name_takes_effect(tmp_path):
         ["report"],
         ["report", "--json"],
         ["report", "--brief"],
+        ["diff", recording.path],
         ["lineage", *of_parameter],
         ["lineage", *of_parameter, "--json"],
         ["lineage", "--parameter", parameter[:-1], "--step", "1"],  # Its error offers the nearest names.

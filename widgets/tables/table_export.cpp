@@ -5,6 +5,8 @@
 #include <QDir>
 #include <QGuiApplication>
 
+#include <cmath>
+
 #include "model/export/csv.h"
 #include "widgets/shared/save_dialog.h"
 #include "widgets/tables/row_view.h"
@@ -14,8 +16,8 @@ namespace {
 
 QString field_of(const QString& text) {
   bool is_number = false;
-  text.toDouble(&is_number);  // A negative one is no formula.
-  return is_number ? text : QString::fromStdString(csv_field(text.toStdString()));
+  const double number = text.toDouble(&is_number);  // A negative one is no formula.
+  return is_number && std::isfinite(number) ? text : QString::fromStdString(csv_field(text.toStdString()));
 }
 
 // The first field of each is its depth in the tree.

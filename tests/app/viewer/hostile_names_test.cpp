@@ -1,5 +1,6 @@
 // Markup in a capture's names must show as text in every label, cell and tooltip of the real window.
 #include <QAbstractItemView>
+#include <QClipboard>
 #include <QHelpEvent>
 #include <QPointer>
 #include <QProcess>
@@ -90,6 +91,13 @@ class HostileNamesTest : public QObject {
     QVERIFY(texts.filter("&lt;img").size() > 10);
     QCOMPARE(texts.filter("<img"), QStringList());
     QCOMPARE(texts.filter("\x1b"), QStringList());
+
+    user.window.workspace().bring_up("Modules");
+    QVERIFY(user.settle());
+    user.window.workspace().view("Modules")->findChild<QTreeView*>()->actions().front()->trigger();
+    const QString copied = QGuiApplication::clipboard()->text();
+    QVERIFY2(copied.contains("'=1+1") && !copied.contains("\t=") && !copied.contains('\x1b'),
+             qPrintable(copied));
   }
 };
 

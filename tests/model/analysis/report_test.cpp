@@ -228,6 +228,7 @@ TEST(Csv, FieldsAreQuotedAndNeverFormulas) {
   EXPECT_EQ(csv_field(R"(f32[2, 3] "x")"), R"("f32[2, 3] ""x""")");
   for (const std::string formula : {"=A1", "+1", "-1", "@SUM(A1)", "  =A1"})
     EXPECT_EQ(csv_field(formula), "'" + formula);
+  EXPECT_EQ(csv_field("a;=1+1; @b;"), R"("a;'=1+1;' @b;")");
   EXPECT_EQ(csv_field("=F(1,2)"), R"x("'=F(1,2)")x");
   EXPECT_EQ(csv_field("\t=A1\r\n"), R"(\x09=A1\x0d\x0a)");
 }
