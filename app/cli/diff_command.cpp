@@ -5,6 +5,7 @@
 #include "model/analysis/diff/run_diff.h"
 #include "model/analysis/printable.h"
 #include "model/format/error.h"
+#include "model/store/paging.h"
 
 namespace stepscope {
 namespace {
@@ -26,6 +27,9 @@ int diff_command(const DiffArguments& arguments) {
   print_output(arguments.json ? diff_json(diff)
                               : "A: " + printable(arguments.a) + "\nB: " + printable(arguments.b) + '\n' +
                                     diff_text(diff));
+  for (const Snapshot* run : {&a, &b}) {
+    if (const auto loss = paging_loss(*run)) print_warning(loss->message);
+  }
   return 0;
 }
 

@@ -15,11 +15,13 @@ optimizer = torch.optim.SGD(model.parameters(), 0.1, momentum=0.9 if variant == 
 def double_the_gradient(module, inputs, output):
     output.register_hook(lambda gradient: gradient * 2)
 for step in range(130):
-    if variant == "scaled" and step == 7:
+    if variant.startswith("scaled") and step == 7:
         model[2].register_forward_hook(double_the_gradient)
     model(torch.randn(4, 8)).square().mean().backward()
     if variant == "dropped" and step == 110:
         model[0].bias.grad = None
+    if variant.endswith("clipped"):
+        nn.utils.clip_grad_norm_(model.parameters(), 1e-3)
     optimizer.step()
     optimizer.zero_grad()
 """
@@ -67,6 +69,11 @@ def test_gradients_part_at_the_step_and_the_layer_that_was_changed(recorded):
     assert distances == sorted(distances, reverse=True)
     text = run("stepscope", "diff", recorded("plain"), recorded("scaled")).stdout
     assert f"part at {first['path']} in step 7" in text
+
+
+def test_clipping_does_not_shift_the_blame(recorded):
+    first = diff(recorded("clipped"), recorded("scaled-clipped"))["gradients"]["first_to_part"]
+    assert (first["step"], first["path"][:2], first["parameters_in_that_step"]) == (7, "2.", 4)
 
 
 def test_a_gradient_that_turns_none_in_a_light_step_is_a_parting(recorded):

@@ -53,10 +53,15 @@ std::string parting_text(const CurvePoint& point) {
   return fmt::format("in step {}: {} and {}", point.step, point_text(point.a), point_text(point.b));
 }
 
-std::string names_text(std::string_view label, const std::vector<ListedName>& names) {
+std::string name_text(const GradientDiff& diff, const ListedName& name) {
+  return diff.has_several_models ? name.model + ':' + name.path : name.path;
+}
+
+std::string names_text(const GradientDiff& diff, std::string_view label,
+                       const std::vector<ListedName>& names) {
   if (names.empty()) return {};
   const std::string more = names.size() > 1 ? fmt::format(" and {} more", count_text(names.size() - 1)) : "";
-  return fact(label, printable(names.front().path) + more);
+  return fact(label, printable(name_text(diff, names.front())) + more);
 }
 
 std::string curves_text(const GradientDiff& diff) {
@@ -66,14 +71,15 @@ std::string curves_text(const GradientDiff& diff) {
                                          : "agrees in " + count_text(diff.loss.compared_steps) + " steps");
   }
   if (diff.first_to_part) {
-    text += fact("Gradients", fmt::format("part at {} {}", printable(diff.first_to_part->name.path),
-                                          parting_text(*diff.first_to_part->norms.first)));
+    text +=
+        fact("Gradients", fmt::format("part at {} {}", printable(name_text(diff, diff.first_to_part->name)),
+                                      parting_text(*diff.first_to_part->norms.first)));
     text += fact("", fmt::format("{} of {} parameters part in that step; backward reaches this one first",
                                  count_text(diff.parting_together), count_text(diff.parameters.size())));
   } else if (!diff.parameters.empty()) {
     text += fact("Gradients", "the norms of " + count_text(diff.parameters.size()) + " parameters agree");
   }
-  return text + names_text("Only in A", diff.only_in_a) + names_text("Only in B", diff.only_in_b);
+  return text + names_text(diff, "Only in A", diff.only_in_a) + names_text(diff, "Only in B", diff.only_in_b);
 }
 
 std::string time_table(const std::string& title, const std::vector<TimeRow>& rows) {
@@ -100,14 +106,15 @@ std::string memory_table(const std::vector<MemoryRow>& rows) {
   return table.text();
 }
 
-std::string gradient_table(const std::vector<ParameterDiff>& parameters) {
+std::string gradient_table(const GradientDiff& diff) {
   TextTable table("Gradient norms that part",
                   {"mean apart", "from step", "farthest in", "A there", "B there", "parameter"});
-  for (const auto& [name, norms] : parameters) {
+  for (const auto& [name, norms] : diff.parameters) {
     if (!norms.first) continue;
-    table.add(kKeepOrder, {fmt::format("{:.3g}%", 100 * norms.mean_distance),
-                           std::to_string(norms.first->step), std::to_string(norms.farthest->step),
-                           point_text(norms.farthest->a), point_text(norms.farthest->b), name.path});
+    table.add(kKeepOrder,
+              {fmt::format("{:.3g}%", 100 * norms.mean_distance), std::to_string(norms.first->step),
+               std::to_string(norms.farthest->step), point_text(norms.farthest->a),
+               point_text(norms.farthest->b), name_text(diff, name)});
   }
   return table.text();
 }
@@ -126,7 +133,7 @@ std::string diff_text(const RunDiff& diff) {
     text += time_table("Modules, forward and backward" + basis, each.modules);
     text += time_table("Operators, without their children" + basis, each.operators);
     text += time_table("Kernels" + basis, each.kernels);
-    text += memory_table(each.memory) + gradient_table(each.gradients.parameters);
+    text += memory_table(each.memory) + gradient_table(each.gradients);
   }
   return text;
 }

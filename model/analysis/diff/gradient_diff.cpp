@@ -39,6 +39,12 @@ CurveDiff diff_loss(const StepLog& a, const StepLog& b) {
   return curve;
 }
 
+bool was_clipped(const Process& process, std::int64_t number) {
+  const Step& step = process.history.steps[number];
+  return step.norm_before_clipping &&
+         CurvePoint{number, step.norm_before_clipping, step.gradient_norm}.distance() > kEqualWithin;
+}
+
 // By the nearest detailed step. Without one, in the reverse of the order in which they were found.
 std::vector<ParameterId> in_backward_order(const Process& process, const Inventory& inventory,
                                            std::int64_t step) {
@@ -79,6 +85,8 @@ GradientDiff diff_gradients(const Process& a, const Process& b) {
   for (const auto& [id, name] : of_b.parameters) unmatched[key(name)] = id;
 
   GradientDiff diff{.loss = diff_loss(a.history.steps, b.history.steps)};
+  diff.has_several_models = by_model;
+  std::map<ParameterId, ParameterId> matches;
   std::map<std::int64_t, std::map<ParameterId, std::size_t>> by_parting_step;
   for (const auto& [id, name] : of_a.parameters) {
     const auto match = unmatched.extract(key(name));
@@ -86,6 +94,7 @@ GradientDiff diff_gradients(const Process& a, const Process& b) {
       diff.only_in_a.push_back(name);
       continue;
     }
+    matches[id] = match.mapped();
     const CurveDiff norms = diff_norms(a.history, id, b.history, match.mapped());
     if (norms.first) by_parting_step[norms.first->step][id] = diff.parameters.size();
     if (norms.compared_steps > 0) diff.parameters.push_back({name, norms});
@@ -93,8 +102,16 @@ GradientDiff diff_gradients(const Process& a, const Process& b) {
   for (const auto& [name, id] : unmatched) diff.only_in_b.push_back(of_b.parameters.at(id));
 
   if (!by_parting_step.empty()) {
-    const auto& parting = by_parting_step.begin()->second;
-    const std::vector<ParameterId> order = in_backward_order(a, of_a, by_parting_step.begin()->first);
+    auto& [step, parting] = *by_parting_step.begin();
+    auto unclipped = parting;
+    std::erase_if(unclipped, [&](const auto& entry) {
+      const GradientSample* own = a.history.gradient_before_clipping_at(entry.first, step);
+      const GradientSample* other = b.history.gradient_before_clipping_at(matches.at(entry.first), step);
+      return !own || !other || CurvePoint{step, norm_of(*own), norm_of(*other)}.distance() <= kEqualWithin;
+    });
+    diff.may_follow_from_clipping = unclipped.empty() && (was_clipped(a, step) || was_clipped(b, step));
+    if (!unclipped.empty()) parting = std::move(unclipped);
+    const std::vector<ParameterId> order = in_backward_order(a, of_a, step);
     const auto first = std::ranges::find_if(order, [&](ParameterId id) { return parting.contains(id); });
     diff.first_to_part = diff.parameters[parting.at(*first)];
     diff.parting_together = parting.size();

@@ -43,6 +43,8 @@ struct GradientDiff {
   // it.
   std::optional<ParameterDiff> first_to_part;
   std::size_t parting_together = 0;
+  bool may_follow_from_clipping = false;
+  bool has_several_models = false;
   std::vector<ListedName> only_in_a;
   std::vector<ListedName> only_in_b;
 };

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "model/analysis/gpu/device_work.h"
 #include "model/analysis/memory/run_memory.h"
 #include "model/analysis/span_queries.h"
 #include "model/store/paging.h"
@@ -103,8 +104,6 @@ struct DetailSeries {
       const Totals totals = totals_in(process, steps[index]);
       for (const auto& [name, total] : totals.operators)
         add(operators[std::string(process.catalog.text(name))], index, total.self_ns, total.count);
-      for (const auto& [name, total] : totals.kernels)
-        add(kernels[std::string(process.catalog.text(name))], index, total.total_ns, total.count);
       for (const auto& [id, total] : totals.modules) {
         const auto listed = inventory.modules.find(id);
         if (listed == inventory.modules.end()) continue;
@@ -113,9 +112,21 @@ struct DetailSeries {
         add(series, index, total.backward_ns, 0);
       }
     }
+    add_kernels(process);
   }
 
  private:
+  // Each goes to the step that launched it, however late it ran.
+  void add_kernels(const Process& process) {
+    for_each_on_track(process, Track::Device, kAllTime, {}, [&](const SpanView& work) {
+      const std::int64_t launch_ns = launch_time_ns(work);
+      const auto step = std::ranges::upper_bound(steps, launch_ns, {}, &TimeRange::end_ns);
+      if (work.span.kind != SpanKind::Kernel || step == steps.end() || launch_ns < step->begin_ns) return;
+      add(kernels[std::string(process.catalog.text(work.span.name))], step - steps.begin(),
+          work.span.duration_ns(), 1);
+    });
+  }
+
   static std::string module_name(const ListedName& name, bool by_model) {
     if (name.path.empty()) return by_model ? name.model : "(model)";
     return by_model ? name.model + ':' + name.path : name.path;
@@ -193,6 +204,12 @@ void compare_memory(const Process& a, const Process& b, ProcessDiff& diff) {
 void note_limits(const Process& process, char run, std::vector<std::string>& notes) {
   if (const std::size_t compacted = process.history.steps.compacted_count(); compacted > 0)
     notes.push_back(fmt::format("{} steps of {} are compacted, and are left out.", compacted, run));
+  if (is_paged_out(process, kAllTime)) {
+    notes.push_back(
+        fmt::format("{} is large, so its operators and memory by category are sampled: from its "
+                    "start, its end and its anomalies.",
+                    run));
+  }
   if (recording_state(process.history).pause_count > 0)
     notes.push_back(fmt::format("{} was paused, so its steps may not be the same iterations.", run));
   if (process.history.dropped_spans > 0)
@@ -213,6 +230,9 @@ ProcessDiff diff_processes(const Process& a, const Process& b, double tolerance_
   compare_detail(*sample_of_a, *sample_of_b, tolerance_percent / 100, diff);
   compare_memory(*sample_of_a, *sample_of_b, diff);
   diff.gradients = diff_gradients(a, b);
+  if (diff.gradients.may_follow_from_clipping)
+    diff.notes.emplace_back(
+        "Gradients were clipped where they part, which spreads one layer's change to all.");
   return diff;
 }
 
