@@ -438,9 +438,10 @@ std::string report_text(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   std::vector<Repair> repairs = snapshot.repairs;
   if (loss) repairs.push_back(*loss);
 
-  std::string text = snapshot.complete && !loss
-                         ? "The capture is complete.\n"
-                         : "The capture is incomplete: the run is still going, was killed, or lost data.\n";
+  std::string text =
+      snapshot.complete && !loss
+          ? "The capture is complete.\n"
+          : "The capture is incomplete: the run is still going, was cut short, or lost data.\n";
   text += ending_text(snapshot);
   for (const Repair& repair : repairs) {
     text += fmt::format("Repaired: {} ({})\n", printable(repair.kind), counted(repair.count, "time"));

@@ -10,7 +10,8 @@ target_link_libraries(stepscope_made_copy PUBLIC stepscope_store)
 
 add_library(system_faults SHARED system_faults.cpp)
 set_target_properties(system_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-target_compile_options(system_faults PRIVATE -fno-sanitize=all)  # It is preloaded into programs that have none.
+# It is preloaded into programs with no sanitizer. Inlining keeps its std::atomic from replacing theirs.
+target_compile_options(system_faults PRIVATE -fno-sanitize=all -O2)
 target_link_libraries(system_faults PRIVATE ${CMAKE_DL_LIBS})
 add_library(stepscope_simulated_job STATIC simulated_job.cpp)
 target_link_libraries(stepscope_simulated_job PUBLIC stepscope_store)

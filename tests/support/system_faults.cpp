@@ -51,6 +51,14 @@ void wait_while_held() {
   }
 }
 
+// TSan must see a wait, to know that it lets go of the mutex.
+void* next_wait(const std::string& name) {
+  if (void* sanitized = ::dlsym(RTLD_DEFAULT, ("__interceptor_" + name).c_str())) return sanitized;
+  // Without a version, x86 may give one for the conditions of 2002.
+  void* current = ::dlvsym(RTLD_NEXT, name.c_str(), "GLIBC_2.3.2");
+  return current != nullptr ? current : ::dlsym(RTLD_NEXT, name.c_str());
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -85,16 +93,14 @@ DIR* fdopendir(int descriptor) {
 int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
                            const timespec* deadline) {
   static const auto real =
-      reinterpret_cast<decltype(&pthread_cond_clockwait)>(::dlsym(RTLD_NEXT, "pthread_cond_clockwait"));
+      reinterpret_cast<decltype(&pthread_cond_clockwait)>(next_wait("pthread_cond_clockwait"));
   wait_while_held();
   return real(condition, mutex, clock, deadline);
 }
 
 int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* deadline) {
-  // Without a version, x86 may give one for the conditions of 2002.
-  static void* const current = ::dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2");
-  static const auto real = reinterpret_cast<decltype(&pthread_cond_timedwait)>(
-      current != nullptr ? current : ::dlsym(RTLD_NEXT, "pthread_cond_timedwait"));
+  static const auto real =
+      reinterpret_cast<decltype(&pthread_cond_timedwait)>(next_wait("pthread_cond_timedwait"));
   wait_while_held();
   return real(condition, mutex, deadline);
 }

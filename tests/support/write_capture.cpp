@@ -1,5 +1,6 @@
 // Writes a synthetic run as a capture file, for tests of the command line that need no torch.
 // usage: write_synthetic_capture OUT STEPS RANKS [--newer-format]
+#include <algorithm>
 #include <fstream>
 #include <map>
 #include <string>
@@ -23,7 +24,7 @@ class FrameWriter final : public RecordSink {
   void write(StreamId stream, const auto& records) {
     StreamEncoder& encoder = encoders_.try_emplace(stream, stream).first->second;
     for (Frame& frame : encoder.encode(records)) {
-      frame.header.version = version_;
+      frame.header.version = std::max(frame.header.version, version_);
       file_ << seal_frame(frame.header, std::string_view(frame.bytes).substr(kHeaderBytes)).bytes;
     }
   }

@@ -190,7 +190,8 @@ void measure(double spans) {
     std::fflush(stdout);
     if (spans > kLargestPeerSpans && (part == std::string("--ingest") || part == std::string("--unpaged")))
       continue;
-    QProcess::execute(QCoreApplication::applicationFilePath(), {part, folder.path()});
+    if (QProcess::execute(QCoreApplication::applicationFilePath(), {part, folder.path()}) != 0)
+      qFatal("%s failed", part);
   }
 }
 

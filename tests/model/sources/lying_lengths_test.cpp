@@ -26,7 +26,7 @@ constexpr std::size_t kMiB = std::size_t{1} << 20;
 constexpr StreamId kStream{7};
 
 // Fails unless `check` passes its expectations while the process grows by no more than this.
-void with_spare_memory(std::size_t bytes, const std::function<void()>& check) {
+void with_spare_memory([[maybe_unused]] std::size_t bytes, const std::function<void()>& check) {
   const auto child = [&] {
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // They reserve addresses without end.
     std::size_t pages = 0;
