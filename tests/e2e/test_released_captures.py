@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +22,19 @@ def with_keys_of(old, new):
 
 
 @pytest.mark.parametrize("packed", [False, True])
-def test_version_1_opens_whole_and_reports_the_same(tmp_path, packed):
-    source = CAPTURES / "version_1"
+@pytest.mark.parametrize("name", ["version_1", "version_2"])
+def test_each_version_opens_whole_and_reports_the_same(tmp_path, name, packed):
+    source = shutil.copytree(CAPTURES / name, tmp_path / name)
     if packed:
         run("stepscope", "export", source, "-o", source := tmp_path / "packed.stepscope")
-    released = json.loads(gzip.decompress((CAPTURES / "version_1.report.json.gz").read_bytes()))
+    released = json.loads(gzip.decompress((CAPTURES / f"{name}.report.json.gz").read_bytes()))
     del released["not_checked"]  # It lists today's rules.
     assert with_keys_of(released, Recording(source).report) == released
+
+    (accumulation,) = Recording(source).spans(kind="backward_node", parameter="0.weight", step=3)
+    assert accumulation["input_storage_ids"] == str(
+        Recording(source).parameters()["0.weight"]["gradient_storage_id"]
+    )
 
     run("stepscope", "export", source, "-o", tmp_path / "kept.npy", "--parameter", "0.weight", "--step", "2")
     norm = Recording(source).parameters()["0.weight"]["gradient_norms"]["2"]
