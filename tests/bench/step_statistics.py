@@ -1,9 +1,11 @@
 """Times our pass over a large gradient, and torch operators that give the same, in turns. Prints JSON."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import torch
 
@@ -24,7 +26,8 @@ def with_torch(values):
 
 def with_ours():
     wanted = f"--benchmark_filter=(measure_full|full_and_histogram)/f32:{ELEMENTS}"
-    output = subprocess.check_output(["stats_bench", wanted, "--benchmark_format=json"])
+    program = Path(shutil.which("stepscope")).parents[1] / "test-bin" / "stats_bench"
+    output = subprocess.check_output([program, wanted, "--benchmark_format=json"])
     return {each["name"].partition("/")[0]: each for each in json.loads(output)["benchmarks"]}
 
 
