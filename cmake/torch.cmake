@@ -1,9 +1,17 @@
-# The libtorch of the Python environment, as the target stepscope_libtorch. Torch's own CMake package is not
-# used: with a CUDA build it demands a CUDA toolkit, which the shim does not need.
-execute_process(
-  COMMAND ${Python_EXECUTABLE} -c
-    "import importlib.util; print(importlib.util.find_spec('torch').submodule_search_locations[0])"
-  OUTPUT_VARIABLE torch_package OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+# The target stepscope_libtorch: the torch that find_package(Torch) has found, or else Python's. We do not look
+# for that package ourselves: with a CUDA build it demands a CUDA toolkit, which the shim does not need.
+set(torch_package ${TORCH_INSTALL_PREFIX})
+if(NOT torch_package)
+  find_package(Python QUIET COMPONENTS Interpreter)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+      "import importlib.util; print(importlib.util.find_spec('torch').submodule_search_locations[0])"
+    OUTPUT_VARIABLE torch_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(NOT torch_package)
+  message(FATAL_ERROR "Stepscope found no torch. Call find_package(Torch) first, or pass -DPython_EXECUTABLE "
+    "with a Python that has it. For the viewer alone, pass -DSTEPSCOPE_CAPTURE=OFF.")
+endif()
 # In the package for pip, and in its prefix for conda. Nowhere else, where another torch may lie.
 cmake_path(SET torch_prefix NORMALIZE ${torch_package}/../../../..)
 set(torch_places PATHS ${torch_package} ${torch_prefix} PATH_SUFFIXES include lib NO_DEFAULT_PATH REQUIRED)

@@ -1,8 +1,8 @@
-add_library(stepscope_cli_support STATIC viewer_program.cpp)
+add_library(stepscope_cli_support STATIC installation.cpp viewer_program.cpp)
 add_subdirectory(run)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "viewer_program.cpp$")
+list(FILTER sources EXCLUDE REGEX "(installation|viewer_program).cpp$")
 add_executable(stepscope ${sources})
 target_link_libraries(stepscope PRIVATE
   stepscope_chrome stepscope_cli_support stepscope_csv stepscope_diff stepscope_export stepscope_findings

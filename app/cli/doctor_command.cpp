@@ -11,6 +11,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/doctor_checks.h"
+#include "app/cli/installation.h"
 #include "app/cli/load.h"
 #include "app/cli/run/process.h"
 #include "app/cli/viewer_program.h"
@@ -79,18 +80,15 @@ class Doctor {
 
   // Returns how it failed, or nothing.
   std::string run_python(const std::string& part) {
-    std::error_code ignored;
-    std::string search = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "python";
-    if (const char* inherited = std::getenv("PYTHONPATH")) search.append(":").append(inherited);
     const fs::path log = folder_ / (part + ".log");
     const pid_t parent = getpid();
     const pid_t child = start_process(
-        {is_runnable("python") ? "python" : "python3", "-m", "stepscope._doctor", part, folder_.string()},
-        {{"PYTHONPATH", search}, {"STEPSCOPE_CAPTURE", ""}}, [&] {
+        {find_program("python") ? "python" : "python3", "-m", "stepscope._doctor", part, folder_.string()},
+        {{"PYTHONPATH", *python_path()}, {"STEPSCOPE_CAPTURE", ""}}, [&] {
           die_with_parent(parent);
           alarm(kPatienceSeconds);
+          dup2(STDERR_FILENO, STDOUT_FILENO);  // Where Python says that it is compiling.
           dup2(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
-          dup2(STDERR_FILENO, STDOUT_FILENO);
         });
     int status = -1;
     waitpid(child, &status, 0);
@@ -100,17 +98,22 @@ class Doctor {
   }
 
   bool check_torch() {
+    if (!python_path()) {
+      say("note", "torch", kNoPythonPackage);
+      return false;
+    }
+    if (!find_program("python") && !find_program("python3"))
+      return fail("torch", "there is no python on PATH; activate the environment that has torch");
     const std::string failure = run_python("main");
     if (!facts_.contains("torch")) {
-      return fail(
-          "torch",
-          failure + "; activate the environment that has torch, or give it to ./dev as STEPSCOPE_PYTHON");
+      return fail("torch", failure + "; activate the environment that has torch and Stepscope");
     }
     const std::string cuda = facts_.value("cuda", "");
     say("ok", "torch",
         fmt::format("{} {}, in {}", facts_.value("torch", ""),
                     cuda.empty() ? "without CUDA" : "with CUDA " + cuda, facts_.value("python", "")));
     if (facts_.contains("build_error")) return fail("capture", facts_["build_error"]);
+    if (facts_.contains("limits")) say("note", "Python", facts_["limits"]);
     if (!failure.empty()) fail("workloads", failure);
     return true;
   }
@@ -119,8 +122,7 @@ class Doctor {
   bool check_cuda() const {
     const bool has_gpu = facts_.value("has_gpu", false);
     if (!has_gpu && facts_.value("cuda", "").empty()) {
-      say("note", "CUPTI",
-          "not used, since this torch has no CUDA; docs/gpu.md says how to build for one that has");
+      say("note", "CUPTI", "not used, since this torch has no CUDA");
       return false;
     }
     const char* chosen = std::getenv("STEPSCOPE_CUPTI");

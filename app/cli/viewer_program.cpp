@@ -6,22 +6,19 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
-#include <filesystem>
 #include <system_error>
 
+#include "app/cli/installation.h"
 #include "model/format/error.h"
 
 namespace stepscope {
 
 std::string viewer_path() {
-  std::error_code ignored;
-  const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
-  std::string path = (folder / "stepscope-viewer").string();
-  if (folder.empty() || access(path.c_str(), X_OK) != 0) {
-    throw Error("the viewer is not installed at " + path +
-                "; build it with -DSTEPSCOPE_VIEWER=ON, or use `stepscope report`");
-  }
-  return path;
+  const std::string name = "stepscope-viewer";
+  if (const auto beside = find_program(program_folder() / name)) return *beside;
+  if (const auto elsewhere = find_program(name)) return *elsewhere;
+  throw Error(name + " is neither in " + program_folder().string() +
+              " nor on PATH; install the viewer, or use `stepscope report`");
 }
 
 bool has_display() {

@@ -6,7 +6,7 @@
 
 namespace stepscope {
 
-// The `stepscope-viewer` beside this program. Throws Error if it is missing.
+// The `stepscope-viewer` beside this program, or else on PATH. Throws Error if it is missing.
 std::string viewer_path();
 
 // Whether the environment names somewhere for a window to go.

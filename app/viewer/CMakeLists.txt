@@ -12,7 +12,7 @@ target_link_libraries(stepscope_viewer PUBLIC
 target_compile_definitions(stepscope_viewer PRIVATE STEPSCOPE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB icons CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/icons/*.svg)
-qt_add_resources(stepscope_viewer icons BASE ${PROJECT_SOURCE_DIR}/resources FILES ${icons})
+qt_add_resources(stepscope_viewer icons PREFIX / BASE ${PROJECT_SOURCE_DIR}/resources FILES ${icons})
 
 add_executable(stepscope-viewer main.cpp)
 target_link_libraries(stepscope-viewer PRIVATE stepscope_viewer)

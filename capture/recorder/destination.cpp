@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <charconv>
 #include <chrono>
@@ -14,6 +13,7 @@
 #include <sstream>
 
 #include "capture/recorder/clock.h"
+#include "model/format/host_name.h"
 #include "model/format/size_limit.h"
 
 namespace stepscope {
@@ -110,11 +110,9 @@ std::string job_from_launcher() {
 }
 
 ProcessInfo describe_this_process(const char* torch_version, const RecordingSettings& settings) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
   const std::int64_t begin_ns = now_ns();
   const std::chrono::nanoseconds unix_time = std::chrono::system_clock::now().time_since_epoch();
-  return {.host = host.data(),
+  return {.host = host_name(),
           .command = telling_command_line(),
           .torch_version = torch_version,
           .pid = getpid(),

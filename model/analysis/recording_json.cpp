@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "model/analysis/compilations.h"
 #include "model/analysis/recording_facts.h"
 #include "model/format/detail_reason.h"
 #include "model/store/recording_state.h"
@@ -31,6 +32,15 @@ void add_recording_json(const Process& process, Json& report) {
   for (const TimeRange time : process.evicted ? *process.evicted : std::vector<TimeRange>()) {
     report["evicted_detail"].push_back({{"begin_us", microseconds(time.begin_ns - process.time.begin_ns)},
                                         {"duration_us", microseconds(time.duration_ns())}});
+  }
+  report["compilations"] = Json::array();
+  for (const Compilation& each : compilations_in(process.history, kAllTime)) {
+    report["compilations"].push_back({{"subject", each.subject},
+                                      {"earlier", each.earlier},
+                                      {"step", process.history.step_holding(each.time.begin_ns)},
+                                      {"source", process.catalog.text(each.source)},
+                                      {"begin_us", microseconds(each.time.begin_ns - process.time.begin_ns)},
+                                      {"duration_us", microseconds(each.time.duration_ns())}});
   }
   report["limits"] = state.limits;
 }

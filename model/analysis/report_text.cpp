@@ -7,6 +7,7 @@
 #include <map>
 #include <numeric>
 
+#include "model/analysis/compilations.h"
 #include "model/analysis/distributed_facts.h"
 #include "model/analysis/findings/diagnose.h"
 #include "model/analysis/findings/wording.h"
@@ -48,6 +49,25 @@ std::string steps_text(const StepRanges& ranges) {
   return unlisted > 0 ? fmt::format("{} and {} more", text, count_text(unlisted)) : text;
 }
 
+std::string compilations_text(const History& history) {
+  const std::vector<Compilation> all = compilations_in(history, kAllTime);
+  if (all.empty()) return {};
+  std::int64_t total_ns = 0;
+  std::uint64_t repeats = 0;
+  std::int64_t last_repeat_ns = 0;
+  for (const Compilation& each : all) {
+    add_saturating(total_ns, each.time.duration_ns());
+    if (each.earlier == 0) continue;
+    ++repeats;
+    last_repeat_ns = each.time.begin_ns;
+  }
+  std::string text = fmt::format("{} in {}", counted(all.size(), "compilation"), duration_text(total_ns));
+  if (!history.steps.compacted().empty()) text = "at least " + text;
+  if (repeats == 0) return text;
+  return text + fmt::format(", of which {}, the last in step {}", counted(repeats, "recompile"),
+                            history.step_holding(last_repeat_ns));
+}
+
 class ProcessText {
  public:
   explicit ProcessText(const Process& process)
@@ -64,7 +84,8 @@ class ProcessText {
     std::string text = process_.label();
     if (!process_.info.command.empty()) text += ": " + printable(process_.info.command);
     text += '\n' + steps() + pauses() + compacted() + step_time() + loss() + gradient_norm() + logged();
-    for (const auto& [label, said] : {std::pair("Clock", alignment_text(snapshot, process_)),
+    for (const auto& [label, said] : {std::pair("Compiler", compilations_text(history_)),
+                                      {"Clock", alignment_text(snapshot, process_)},
                                       {"Shards", missing_shards_text(process_)}}) {
       if (!said.empty()) text += fact(label, said);
     }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
@@ -13,6 +12,7 @@
 #include "model/format/capture_layout.h"
 #include "model/format/error.h"
 #include "model/format/file_descriptor.h"
+#include "model/format/host_name.h"
 
 namespace stepscope {
 namespace {
@@ -23,11 +23,7 @@ constexpr std::chrono::hours kNoteKeptFor{1};
 // A run on another machine with the same home may record where this one cannot see it.
 constexpr std::chrono::days kOthersNoteKeptFor{60};
 
-std::string own_ending() {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  return '@' + std::string(host.data());
-}
+std::string own_ending() { return '@' + host_name(); }
 
 fs::path folder_from(const char* variable, const char* under_home) {
   const char* chosen = std::getenv(variable);

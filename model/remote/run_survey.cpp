@@ -53,7 +53,8 @@ void RunSurvey::update() {
   if (!has_news && Clock::now() < due_at_) return;
   if (Clock::now() >= due_at_) {
     due_at_ = Clock::now() + kInterval;
-    std::erase_if(servers_, [](auto& entry) { return !is_listening(entry.second.probe); });
+    for (auto at = servers_.begin(); at != servers_.end();)
+      at = is_listening(at->second.probe) ? std::next(at) : servers_.erase(at);
     for (auto& [address, server] : servers_) {
       if (server.socket) server.socket->send({});
     }

@@ -10,6 +10,7 @@
 
 #include "model/format/error.h"
 #include "model/format/hex.h"
+#include "model/format/host_name.h"
 #include "model/format/socket_parts.h"
 #include "model/remote/gateway.h"
 #include "model/remote/keys.h"
@@ -34,10 +35,7 @@ std::string bindable(const std::string& host) {
 }
 
 std::string reachable(const std::string& host) {
-  if (host != "*" && host != "0.0.0.0" && host != "::") return host;
-  std::array<char, 256> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  return name.data();
+  return host == "*" || host == "0.0.0.0" || host == "::" ? host_name() : host;
 }
 
 // Read each time, so that a key can be added or taken away while a run goes on.

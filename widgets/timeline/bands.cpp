@@ -24,15 +24,6 @@ auto first_ending_after(const Log& log, std::int64_t time_ns) {
   return std::ranges::upper_bound(log, time_ns, {}, [](const auto& entry) { return entry.time.end_ns; });
 }
 
-// The first of the texts that fits, if any does.
-void paint_fitting_text(QPainter& painter, const QRectF& area, std::initializer_list<QString> texts) {
-  for (const QString& text : texts) {
-    if (painter.fontMetrics().horizontalAdvance(text) + 6 > area.width()) continue;
-    painter.drawText(area, Qt::AlignCenter, text);
-    return;
-  }
-}
-
 void paint_block(QPainter& painter, const QRectF& area, const QColor& colour) {
   painter.fillRect(snapped(painter, area.adjusted(0, 0, area.width() > 4 ? -1 : 0, 0)), colour);
 }
@@ -98,6 +89,14 @@ void paint_pause_band(QPainter& painter, const TimeAxis& axis, const History& hi
 QColor phase_fill(Phase phase) { return blend(theme().phase(phase), theme().background, 0.15F); }
 
 }  // namespace
+
+void paint_fitting_text(QPainter& painter, const QRectF& area, std::initializer_list<QString> texts) {
+  for (const QString& text : texts) {
+    if (painter.fontMetrics().horizontalAdvance(text) + 6 > area.width()) continue;
+    painter.drawText(area, Qt::AlignCenter, text);
+    return;
+  }
+}
 
 void paint_step_band(QPainter& painter, const TimeAxis& axis, const History& history,
                      std::optional<std::int64_t> selected_step, int top, int height) {

@@ -9,6 +9,9 @@ class QPainter;
 
 namespace stepscope {
 
+// The first of the texts that fits, if any does.
+void paint_fitting_text(QPainter& painter, const QRectF& area, std::initializer_list<QString> texts);
+
 // Steps too narrow to label are drawn in groups.
 void paint_step_band(QPainter& painter, const TimeAxis& axis, const History& history,
                      std::optional<std::int64_t> selected_step, int top, int height);

@@ -16,6 +16,7 @@
 #include "widgets/shared/step_text.h"
 #include "widgets/shared/theme.h"
 #include "widgets/timeline/bands.h"
+#include "widgets/timeline/compilation_marks.h"
 #include "widgets/timeline/memory_track.h"
 #include "widgets/timeline/ruler.h"
 #include "widgets/timeline/stream_coverage.h"
@@ -122,6 +123,14 @@ QString span_tooltip(const Scene& scene, const SpanHit& hit) {
   return table.html();
 }
 
+const Process* process_of_phases_at(const Scene& scene, QPoint point) {
+  if (point.x() < scene.metrics.gutter_width) return nullptr;
+  if (point.y() >= scene.metrics.phases_top() && point.y() < scene.metrics.rows_top())
+    return scene.session.process().get();
+  const Row* row = scene.row_at(point);
+  return row != nullptr && row->kind == RowKind::Phases ? row->process : nullptr;
+}
+
 }  // namespace
 
 void paint_hovered_span(QPainter& painter, const Scene& scene, const SpanHit& hit) {
@@ -188,6 +197,10 @@ void paint_notice(QPainter& painter, const Scene& scene, const QString& text) {
 QString scene_tooltip(const Scene& scene, QPoint point) {
   if (const auto hit = scene.span_at(point)) return span_tooltip(scene, *hit);
   if (const auto track = MemoryTrack::at(scene, point)) return track->tooltip(point);
+  if (const Process* process = process_of_phases_at(scene, point)) {
+    if (QString text = compilation_tooltip(scene.axis_of(*process), *process, point.x()); !text.isEmpty())
+      return text;
+  }
   if (const auto step = scene.step_at(point))
     return step_tooltip(scene.session.process()->history, *step).html();
   const Row* row = scene.row_at(point);

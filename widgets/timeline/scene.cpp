@@ -11,6 +11,7 @@
 #include "widgets/shared/step_text.h"
 #include "widgets/shared/theme.h"
 #include "widgets/timeline/bands.h"
+#include "widgets/timeline/compilation_marks.h"
 #include "widgets/timeline/lane_painter.h"
 #include "widgets/timeline/memory_track.h"
 #include "widgets/timeline/open_marks.h"
@@ -175,8 +176,9 @@ void Scene::paint_process(QPainter& painter, const Process& process) const {
   }
   for (const Row* row : visible) {
     if (row->lane) paint_open_span(painter, own_axis, process, row->key, top_of(*row), row->height - 1);
-    if (row->kind == RowKind::Phases)
-      paint_open_phase(painter, own_axis, process, top_of(*row), row->height - 1);
+    if (row->kind != RowKind::Phases) continue;
+    paint_open_phase(painter, own_axis, process, top_of(*row), row->height - 1);
+    paint_compilations(painter, own_axis, process.history, top_of(*row), row->height - 1);
   }
   painter.setClipRect(area);
   for (const Row* row : visible) {
@@ -206,6 +208,7 @@ void Scene::paint(QPainter& painter) const {
   paint_step_band(painter, axis, history, session.selection().step, metrics.steps_top(), height - 1);
   paint_phase_band(painter, axis, history, metrics.phases_top(), height - 1);
   paint_open_phase(painter, axis, *session.process(), metrics.phases_top(), height - 1);
+  paint_compilations(painter, axis, history, metrics.phases_top(), height - 1);
   if (session.process()->info.trace && history.steps.empty()) {
     const Absence absence = absent_from_trace(TraceContent::Steps);
     const QRect band(metrics.gutter_width, metrics.steps_top(), size.width() - metrics.gutter_width, height);

@@ -10,19 +10,11 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
-#include <ranges>
-#include <string_view>
 
 #include "model/format/error.h"
 
 namespace stepscope {
 namespace {
-
-bool is_executable_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
-}
 
 std::vector<std::string> environment_with(const std::map<std::string, std::string>& variables) {
   std::vector<std::string> entries;
@@ -46,16 +38,6 @@ std::vector<char*> null_terminated(const std::vector<std::string>& words) {
 }
 
 }  // namespace
-
-bool is_runnable(const std::string& program) {
-  if (program.find('/') != std::string::npos) return is_executable_file(program);
-  const char* search_path = std::getenv("PATH");
-  for (const auto folder :
-       std::string_view(search_path != nullptr ? search_path : "/bin:/usr/bin") | std::views::split(':')) {
-    if (is_executable_file(std::filesystem::path(folder.begin(), folder.end()) / program)) return true;
-  }
-  return false;
-}
 
 pid_t start_process(const std::vector<std::string>& command,
                     const std::map<std::string, std::string>& variables,

@@ -10,9 +10,6 @@
 
 namespace stepscope {
 
-// Whether the name is an executable file: as a path if it has a slash, otherwise on PATH.
-bool is_runnable(const std::string& program);
-
 // Starts the command with our environment plus `variables`. `prepare` runs in the new process before the
 // program does, so it may use only async-signal-safe calls. Throws Error if the program cannot start.
 pid_t start_process(const std::vector<std::string>& command,

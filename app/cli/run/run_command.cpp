@@ -14,6 +14,7 @@
 #include <optional>
 #include <utility>
 
+#include "app/cli/installation.h"
 #include "app/cli/run/closing_lines.h"
 #include "app/cli/run/network_service.h"
 #include "app/cli/run/process.h"
@@ -64,25 +65,19 @@ struct RunFolders {
   }
 };
 
-// The folder with the `sitecustomize` that starts the capture when torch is imported comes first.
-std::string python_path() {
-  std::error_code ignored;
-  const fs::path prefix = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
-  const std::string boot = (prefix / "python/stepscope/_boot").string();
-  const char* inherited = std::getenv("PYTHONPATH");
-  return inherited != nullptr && *inherited != '\0' ? boot + ":" + inherited : boot;
-}
-
 pid_t start_command(const RunOptions& options, const RunFolders& folders, const SignalRelay& signals) {
-  const std::map<std::string, std::string> variables = {
-      {"STEPSCOPE_CAPTURE", folders.capture},
-      {"STEPSCOPE_SOCKETS", folders.sockets},
-      {"STEPSCOPE_DETAIL", options.detail},
-      {"STEPSCOPE_WATCH_NAN", options.watch_nan ? "1" : "0"},
-      {"STEPSCOPE_SNAPSHOT", options.snapshot_patterns},
-      {"STEPSCOPE_SNAPSHOT_EVERY", options.snapshot_every},
-      {"STEPSCOPE_MAX_SIZE", options.max_size},
-      {"PYTHONPATH", python_path()}};
+  std::map<std::string, std::string> variables = {{"STEPSCOPE_CAPTURE", folders.capture},
+                                                  {"STEPSCOPE_SOCKETS", folders.sockets},
+                                                  {"STEPSCOPE_DETAIL", options.detail},
+                                                  {"STEPSCOPE_WATCH_NAN", options.watch_nan ? "1" : "0"},
+                                                  {"STEPSCOPE_SNAPSHOT", options.snapshot_patterns},
+                                                  {"STEPSCOPE_SNAPSHOT_EVERY", options.snapshot_every},
+                                                  {"STEPSCOPE_MAX_SIZE", options.max_size}};
+  if (const auto search = python_path()) {
+    variables["PYTHONPATH"] = *search;
+  } else {
+    say(kNoPythonPackage);
+  }
   const pid_t supervisor = getpid();
   return start_process(options.command, variables, [&] {
     die_with_parent(supervisor);  // The only way to pass on a SIGKILL.

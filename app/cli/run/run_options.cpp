@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "app/cli/installation.h"
 #include "app/cli/run/process.h"
 #include "model/format/error.h"
 #include "model/format/size_limit.h"
@@ -78,13 +79,13 @@ void check_script(const std::string& script) {
 
 std::string find_python() {
   for (const char* name : {"python", "python3"}) {
-    if (is_runnable(name)) return name;
+    if (find_program(name)) return name;
   }
   throw Error("there is no python on PATH; activate the environment that has torch");
 }
 
 void check_command(const std::string& program) {
-  if (is_runnable(program)) return;
+  if (find_program(program)) return;
   throw Error("cannot run " + program + ": no such executable; " +
               (program.ends_with(".py") ? "for a script, leave out `--`" : "check its name and PATH"));
 }

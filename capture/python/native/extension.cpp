@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "capture/python/native/module_tree.h"
+#include "capture/python/native/profile_hook.h"
 #include "capture/python/native/source_line.h"
 #include "capture/python/native/training_loop.h"
 #include "capture/recorder/abi_gpu.h"
@@ -65,6 +66,38 @@ PyObject* on_end(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t co
   PyObject* result = kThrew || count < 3 ? nullptr : arguments[2];
   return on_event(arguments, count,
                   [&](TrainingLoop& loop, Watched watched) { loop.on_end(watched, result); });
+}
+
+constexpr CallListener kProfileListener{
+    .is_watched =
+        [](PyObject* code) {
+          return std::ranges::any_of(state.functions, [&](const auto& each) { return each.first == code; });
+        },
+    .on_start =
+        [](PyObject* code) {
+          Py_DECREF(on_start(nullptr, &code, 1));
+          // The hook slows all Python code, and a worker records nothing.
+          if (std::ranges::count(state.functions, std::pair(code, Watched::LoaderWorker)) > 0)
+            disable_profile_hook();
+        },
+    .on_end =
+        [](PyObject* code, PyObject* result) {
+          Py_DECREF(
+              on_event(&code, 1, [&](TrainingLoop& loop, Watched watched) { loop.on_end(watched, result); }));
+        }};
+
+PyObject* set_profile_hook(PyObject* /*module*/, PyObject* on) {
+  if (on == Py_True) {
+    enable_profile_hook(kProfileListener);
+  } else {
+    disable_profile_hook();
+  }
+  Py_RETURN_NONE;
+}
+
+PyObject* hook_thread(PyObject* /*module*/, PyObject* /*unused*/) {
+  hook_new_thread();
+  Py_RETURN_NONE;
 }
 
 PyObject* connect(PyObject* /*module*/, PyObject* arguments) {
@@ -223,6 +256,8 @@ PyMethodDef fast(const char* name, Function* function) {
 PyMethodDef methods[] = {fast("on_start", on_start),
                          fast("on_return", on_end<false>),
                          fast("on_unwind", on_end<true>),
+                         {"set_profile_hook", set_profile_hook, METH_O, nullptr},
+                         {"hook_new_thread", hook_thread, METH_VARARGS, nullptr},
                          {"connect", connect, METH_VARARGS, nullptr},
                          {"watch_function", watch_function, METH_VARARGS, nullptr},
                          {"start", start, METH_VARARGS, nullptr},

@@ -92,11 +92,6 @@ bool inherits_from(PyObject* object, std::string_view class_name) {
   return false;
 }
 
-Ref local_variable(const Name& name) {
-  PyFrameObject* frame = PyEval_GetFrame();
-  return frame ? Ref(PyFrame_GetVar(frame, name.get())) : Ref();
-}
-
 bool learn_tensor_layout(PyObject* tensor_type, PyObject* example, const void* its_impl) {
   auto* type = reinterpret_cast<PyTypeObject*>(tensor_type);
   if (!PyType_Check(tensor_type) || !PyObject_TypeCheck(example, type)) return false;

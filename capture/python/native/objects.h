@@ -4,6 +4,10 @@
 
 #include <Python.h>
 
+#ifdef Py_GIL_DISABLED
+#error "Stepscope needs a Python with the GIL"
+#endif
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -69,7 +73,6 @@ const char* kept_text(const std::string& text);  // A copy that is never freed.
 std::optional<std::int32_t> integer_of(PyObject* number);
 const char* class_name(PyObject* object);  // The user's, where FSDP2 has swapped it for a subclass.
 bool inherits_from(PyObject* object, std::string_view class_name);
-Ref local_variable(const Name& name);  // Of the Python function that is running.
 
 template <typename Visit>
 void for_each_item(PyObject* dict, Visit visit) {

@@ -59,10 +59,24 @@ std::uint32_t user_line(PyCodeObject* code, int instruction) {
 // A code object's address can be reused, so every one that is freed makes the caches stale.
 std::atomic<std::uint64_t> freed_code_count{0};
 
-int count_freed_code(PyCodeEvent event, PyCodeObject* /*code*/) {
-  if (event == PY_CODE_EVENT_DESTROY) ++freed_code_count;
-  return 0;
+#if PY_VERSION_HEX < 0x030C0000
+// This version has no code watchers.
+bool count_freed_code() {
+  static const destructor free_code = PyCode_Type.tp_dealloc;
+  PyCode_Type.tp_dealloc = [](PyObject* code) {
+    ++freed_code_count;
+    free_code(code);
+  };
+  return true;
 }
+#else
+bool count_freed_code() {
+  return PyCode_AddWatcher([](PyCodeEvent event, PyCodeObject* /*code*/) {
+           if (event == PY_CODE_EVENT_DESTROY) ++freed_code_count;
+           return 0;
+         }) >= 0;
+}
+#endif
 
 struct Position {
   std::uint64_t recording = 0;
@@ -84,7 +98,7 @@ constexpr std::size_t kCacheSize = 2039;
 void enable_source_lines(std::vector<std::string> folders) {
   if (enabled) return;
   library_folders() = std::move(folders);
-  enabled = PyCode_AddWatcher(count_freed_code) >= 0;
+  enabled = count_freed_code();
   PyErr_Clear();
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "capture/python/native/compilations.h"
+#include "capture/python/native/frames.h"
 #include "capture/python/native/module_tree.h"
 
 namespace stepscope::python {
@@ -82,10 +84,10 @@ void note_default_group(Distributed& distributed) {
 }  // namespace
 
 std::optional<Watched> watched_from_name(std::string_view name) {
-  constexpr std::array<std::string_view, 17> kNames{
+  constexpr std::array<std::string_view, 18> kNames{
       "module_call",   "module_init", "function_apply", "backward",     "optimizer_init", "optimizer_step",
       "zero_grad",     "loader_next", "loader_worker",  "scaler_scale", "scaler_unscale", "scaler_step",
-      "default_group", "clip_norm",   "clip_with_norm", "clip_value",   "group_tensors"};
+      "default_group", "clip_norm",   "clip_with_norm", "clip_value",   "group_tensors",  "compilation"};
   const auto found = std::ranges::find(kNames, name);
   if (found == kNames.end()) return std::nullopt;
   return static_cast<Watched>(found - kNames.begin());
@@ -167,6 +169,9 @@ void TrainingLoop::on_end(Watched function, PyObject* result) {
     case Watched::GroupTensors:
       if (!ss_paused()) call = start_clipping(function, open.empty() ? OpenCall{} : open.back());
       break;
+    case Watched::Compilation:
+      call.began_phase = start_compilation();
+      break;
     default:
       break;
   }
@@ -203,6 +208,9 @@ void TrainingLoop::on_end(Watched function, PyObject* result) {
     case Watched::ScalerUnscale:
     case Watched::ScalerStep:
       if (!threw) end_scaler_call(call, result);
+      break;
+    case Watched::Compilation:
+      if (call.began_phase) end_compilation();
       break;
     default:
       break;

@@ -31,6 +31,7 @@ enum class Watched : std::uint8_t {
   ClipWithNorm,
   ClipValue,
   GroupTensors,
+  Compilation,
 };
 
 std::optional<Watched> watched_from_name(std::string_view name);

@@ -8,15 +8,19 @@
             stepscope.log("accuracy", accuracy)
 """
 
+from stepscope import _installation
 from stepscope._annotations import log, pause, resume, span, step, watch
 from stepscope._capture import Capture, CaptureError, start, stop
 
 capture = start
+cmake_prefix_path = str(_installation.PREFIX)
+"""Where find_package(Stepscope) finds this copy."""
 
 __all__ = [
     "Capture",
     "CaptureError",
     "capture",
+    "cmake_prefix_path",
     "log",
     "pause",
     "resume",

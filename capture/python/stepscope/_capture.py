@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Literal, Self
 
 from stepscope._findings import say_findings
+from stepscope._installation import check_python
 from stepscope._warning import say, warn_once
 
 Detail = Literal["auto", "all"]
@@ -58,6 +59,7 @@ def start_supervised() -> None:
     """Called under `stepscope run` as soon as torch has been imported."""
     global _current, _supervised
     try:
+        check_python()
         from stepscope import _recording
 
         _current = Capture(*_recording.start("", ""))
@@ -106,6 +108,7 @@ def start(
     if _current is not None:
         raise CaptureError(f"already recording to {_current.path}; call stepscope.stop() first")
     try:
+        check_python()
         from stepscope import _recording
 
         own_path = _path_for_rank(os.fspath(path or ""), _recording.group_rank())

@@ -4,6 +4,7 @@ It records small workloads into FOLDER, and notes in facts.json what torch itsel
 then compares the two.
 """
 
+import contextlib
 import json
 import re
 import sys
@@ -14,8 +15,8 @@ import torch
 from torch import nn
 
 import stepscope
-from stepscope import _shim
 from stepscope._doctor_device import Device
+from stepscope._installation import check_python
 
 _LAST_DETAILED_STEP = 99
 _STEPS = 110
@@ -141,9 +142,15 @@ def main(part: str, folder: Path, device: Device | None) -> None:
     facts.note(torch=str(torch.__version__), cuda=torch.version.cuda or "", python=sys.executable)
     facts.note(cupti=_loaded_cupti(), has_gpu=device is not None)
     try:
-        _shim.connect()
+        check_python()
+        from stepscope import _shim
+
+        with contextlib.redirect_stderr(sys.stdout):  # Which the command shows, while it logs stderr.
+            _shim.connect()
     except ImportError as error:
         return facts.note(build_error=str(error))
+    if not hasattr(sys, "monitoring"):
+        facts.note(limits="on 3.11, capture costs more and yields to other profilers; 3.12 is better")
     with facts.record("cpu"):
         _train_briefly("cpu")
     if device is not None:

@@ -1,4 +1,4 @@
-"""Has sys.monitoring call the native module around a few of torch's functions.
+"""Has the interpreter call the native module around a few of torch's functions.
 
 Unlike hooks, this changes no object of the user's and is invisible to torch.compile.
 """
@@ -6,11 +6,13 @@ Unlike hooks, this changes no object of the user's and is invisible to torch.com
 import functools
 import inspect
 import sys
+import threading
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
 import torch
+from torch import _guards
 from torch.nn.utils import clip_grad
 from torch.utils import _foreach_utils
 from torch.utils.data import dataloader
@@ -22,7 +24,6 @@ from stepscope._warning import warn_once
 _TOOL_NAME = "stepscope"
 # The other numbers are by custom those of debuggers, coverage tools, cProfile and optimizers.
 _TOOL_IDS = (4, 3)
-_EVENTS = sys.monitoring.events
 
 # Functions rather than values, so that one which a torch version lacks costs only its own role.
 _WATCHED: list[tuple[str, Callable[[], Any]]] = [
@@ -45,6 +46,8 @@ _WATCHED: list[tuple[str, Callable[[], Any]]] = [
     ("clip_with_norm", lambda: inspect.unwrap(clip_grad._clip_grads_with_norm_)),
     ("clip_value", lambda: inspect.unwrap(clip_grad.clip_grad_value_)),
     ("group_tensors", lambda: inspect.unwrap(_foreach_utils._group_tensors_by_device_and_dtype)),
+    # Dynamo and the lazy compiler of backward both enter it, and it exists before either is imported.
+    ("compilation", lambda: inspect.unwrap(_guards.compile_context)),
 ]
 if torch.distributed.is_available():
     _WATCHED.append(("default_group", lambda: torch.distributed.distributed_c10d._update_default_pg))
@@ -69,19 +72,20 @@ def _own_tool() -> int | None:
 
 
 def _set_events(tool: int, *, on: bool) -> None:
+    events = sys.monitoring.events
     for event, callback in (
-        (_EVENTS.PY_START, _native.on_start),
-        (_EVENTS.PY_RETURN, _native.on_return),
-        (_EVENTS.PY_UNWIND, _native.on_unwind),
+        (events.PY_START, _native.on_start),
+        (events.PY_RETURN, _native.on_return),
+        (events.PY_UNWIND, _native.on_unwind),
     ):
         sys.monitoring.register_callback(tool, event, callback if on else None)
     for code in _watched_code():
-        sys.monitoring.set_local_events(tool, code, _EVENTS.PY_START | _EVENTS.PY_RETURN if on else 0)
+        sys.monitoring.set_local_events(tool, code, events.PY_START | events.PY_RETURN if on else 0)
     # Unwinding can only be monitored everywhere; the callback ignores other code.
-    sys.monitoring.set_events(tool, _EVENTS.PY_UNWIND if on else 0)
+    sys.monitoring.set_events(tool, events.PY_UNWIND if on else 0)
 
 
-def enable() -> None:
+def _enable_monitoring() -> None:
     if _own_tool() is not None:  # Inherited through a fork.
         return
     tool = next((tool for tool in _TOOL_IDS if sys.monitoring.get_tool(tool) is None), None)
@@ -92,8 +96,27 @@ def enable() -> None:
     _set_events(tool, on=True)
 
 
-def disable() -> None:
+def _disable_monitoring() -> None:
     tool = _own_tool()
     if tool is not None:
         _set_events(tool, on=False)
         sys.monitoring.free_tool_id(tool)
+
+
+def _enable_profile_hook() -> None:
+    _watched_code()
+    _native.set_profile_hook(True)
+    if threading.getprofile() is None:
+        threading.setprofile(_native.hook_new_thread)
+
+
+def _disable_profile_hook() -> None:
+    if threading.getprofile() is _native.hook_new_thread:
+        threading.setprofile(None)
+    _native.set_profile_hook(False)
+
+
+if hasattr(sys, "monitoring"):
+    enable, disable = _enable_monitoring, _disable_monitoring
+else:  # Python 3.11
+    enable, disable = _enable_profile_hook, _disable_profile_hook

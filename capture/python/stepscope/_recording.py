@@ -63,7 +63,7 @@ def add_what_exists() -> None:
 def _is_interrupted() -> bool:
     """Whether Ctrl-C is unwinding the script, or has ended it."""
     has_ended = not threading.main_thread().is_alive() and not hasattr(sys, "ps1")
-    return isinstance(getattr(sys, "last_exc", None) if has_ended else sys.exception(), KeyboardInterrupt)
+    return isinstance(getattr(sys, "last_value", None) if has_ended else sys.exception(), KeyboardInterrupt)
 
 
 def stop() -> None:

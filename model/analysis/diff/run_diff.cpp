@@ -156,7 +156,7 @@ std::vector<TimeRow> compare_by_name(SeriesByName a, SeriesByName b, Tolerance t
 }
 
 void compare_detail(const Process& a, const Process& b, double share, ProcessDiff& diff) {
-  const bool by_model = take_inventory(a).has_several_models || take_inventory(b).has_several_models;
+  const bool by_model = diff.gradients.has_several_models;
   DetailSeries of_a(a, by_model);
   DetailSeries of_b(b, by_model);
   diff.detailed_steps = {of_a.steps.size(), of_b.steps.size()};
@@ -225,11 +225,11 @@ ProcessDiff diff_processes(const Process& a, const Process& b, double tolerance_
   if (a.info.trace.has_value() != b.info.trace.has_value())
     diff.notes.emplace_back("A trace is compared with a capture, and each tool adds its own time.");
   compare_step_times(a, b, tolerance_percent / 100, diff);
+  diff.gradients = diff_gradients(a, b);
   const auto sample_of_a = with_sample(a);
   const auto sample_of_b = with_sample(b);
   compare_detail(*sample_of_a, *sample_of_b, tolerance_percent / 100, diff);
   compare_memory(*sample_of_a, *sample_of_b, diff);
-  diff.gradients = diff_gradients(a, b);
   if (diff.gradients.may_follow_from_clipping)
     diff.notes.emplace_back(
         "Gradients were clipped where they part, which spreads one layer's change to all.");

@@ -22,8 +22,8 @@ _PACKAGE_PARENT = os.path.dirname(os.path.dirname(_BOOT_FOLDER))
 
 def _start_recording() -> None:
     try:
-        if not hasattr(sys, "monitoring"):
-            raise ImportError(f"{sys.executable} is older than Python 3.12")
+        if sys.hexversion < 0x030B0000:
+            raise ImportError(f"{sys.executable} is older than Python 3.11")
         from stepscope._capture import start_supervised
 
         start_supervised()
@@ -51,7 +51,7 @@ class _TorchLoader:
 
 
 class _Finder:
-    waiting_for_torch = True
+    waiting_for_torch = bool(os.environ.get("STEPSCOPE_CAPTURE"))
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -83,10 +83,9 @@ def _run_hidden_sitecustomize() -> None:
 
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _BOOT_FOLDER]
-if os.environ.get("STEPSCOPE_CAPTURE"):
-    if "torch" in sys.modules:  # By a .pth file.
-        sys.path.append(_PACKAGE_PARENT)
-        _start_recording()
-    else:
-        sys.meta_path.insert(0, _Finder())
+_finder = _Finder()
+sys.meta_path.insert(0, _finder)
+if _finder.waiting_for_torch and "torch" in sys.modules:  # By a .pth file.
+    _finder.waiting_for_torch = False
+    _start_recording()
 _run_hidden_sitecustomize()

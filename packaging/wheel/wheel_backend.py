@@ -1,0 +1,24 @@
+"""scikit-build-core, followed by auditwheel, so that every wheel carries the libraries that it needs."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from scikit_build_core import build
+from scikit_build_core.build import build_sdist, get_requires_for_build_sdist, get_requires_for_build_wheel
+
+__all__ = ["build_sdist", "build_wheel", "get_requires_for_build_sdist", "get_requires_for_build_wheel"]
+
+
+def build_wheel(
+    wheel_directory: str,
+    config_settings: dict[str, list[str] | str] | None = None,
+    metadata_directory: str | None = None,
+) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        name: str = build.build_wheel(scratch, config_settings, metadata_directory)
+        # It keeps its tag, since pip refuses a manylinux tag that is newer than the machine that built it.
+        repair = ["repair", "--no-update-tags", "--wheel-dir", wheel_directory, str(Path(scratch, name))]
+        subprocess.run([sys.executable, "-m", "auditwheel", *repair], check=True)
+    return name
