@@ -13,6 +13,10 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 if(STEPSCOPE_VIEWER)
   find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Concurrent Svg Test)
+  if(Qt6_VERSION VERSION_LESS 6.10)
+    # We stream nothing, and these cannot compile their operators for a signal with a 64-bit enum.
+    target_compile_definitions(Qt6::Core INTERFACE QT_NO_DATASTREAM)
+  endif()
   pkg_check_modules(graphviz REQUIRED IMPORTED_TARGET libgvc)
   find_library(GRAPHVIZ_DOT_LIBRARY gvplugin_dot_layout HINTS ${graphviz_LIBDIR}/graphviz REQUIRED)
 endif()

@@ -5,13 +5,27 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
-#include <format>
 #include <memory>
 
 #include "capture/cupti/noise.h"
 
 namespace stepscope::cupti {
 namespace {
+
+// Not std::format, which g++ 12 lacks.
+template <typename... Parts>
+std::string joined(const Parts&... parts) {
+  std::string text;
+  const auto add = [&]<typename Part>(const Part& part) {
+    if constexpr (std::is_integral_v<Part>) {
+      text += std::to_string(part);
+    } else {
+      text += part;
+    }
+  };
+  (add(parts), ...);
+  return text;
+}
 
 // Newer versions only append to these records, so the oldest layout reads them all from 12.0 to 13.2.
 static_assert(offsetof(CUpti_ActivityKernel9, start) == 16 &&
@@ -195,14 +209,14 @@ Work Decoder::copy(const Record& record) {
   constexpr std::array kDirections{"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
                                    "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};
   Work result = work(SpanKind::Copy, record);
-  result.name = intern_(std::format("Memcpy {} ({} -> {})", name_in(kDirections, record.copyKind),
-                                    memory_name(record.srcKind), memory_name(record.dstKind)));
+  result.name = intern_(joined("Memcpy ", name_in(kDirections, record.copyKind), " (",
+                               memory_name(record.srcKind), " -> ", memory_name(record.dstKind), ")"));
   return result;
 }
 
 Work Decoder::fill(const CUpti_ActivityMemset4& record) {
   Work result = work(SpanKind::Fill, record);
-  result.name = intern_(std::format("Memset ({})", memory_name(record.memoryKind)));
+  result.name = intern_(joined("Memset (", memory_name(record.memoryKind), ")"));
   return result;
 }
 
@@ -223,7 +237,7 @@ Decoder::CallName Decoder::call_name(CUpti_CallbackDomain domain, CUpti_Callback
   const char* spelled = nullptr;
   const bool named =
       library_.get_callback_name(domain, call, &spelled) == CUPTI_SUCCESS && spelled != nullptr;
-  const std::string name = named ? std::string(without_versions(spelled)) : std::format("CUDA call {}", call);
+  const std::string name = named ? std::string(without_versions(spelled)) : joined("CUDA call ", call);
   return known->second = {intern_(name), name.ends_with("Query")};
 }
 
@@ -251,11 +265,10 @@ StringId Decoder::geometry(const CUpti_ActivityKernel9& record) {
                                            shared_bytes};
   if (const auto known = geometries_.find(values); known != geometries_.end()) return known->second;
   if (geometries_.size() >= kMostGeometries) return StringId::None;
-  const auto format = [](auto... each) {
-    return std::format(
-        R"({{"block":[{},{},{}],"grid":[{},{},{}],"registers per thread":{},"shared memory":{}}})", each...);
-  };
-  return geometries_[values] = intern_(std::apply(format, values));
+  return geometries_[values] =
+             intern_(joined(R"({"block":[)", values[0], ",", values[1], ",", values[2], R"(],"grid":[)",
+                            values[3], ",", values[4], ",", values[5], R"(],"registers per thread":)",
+                            values[6], R"(,"shared memory":)", values[7], "}"));
 }
 
 }  // namespace stepscope::cupti

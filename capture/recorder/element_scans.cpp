@@ -59,7 +59,7 @@ auto with_element_type(const ss_tensor_view& view, Visit visit) {
 template <typename T>
 std::uint8_t non_finite_kinds(const void* data, std::int64_t count) {
   using Bits = hwy::MakeUnsigned<T>;
-  constexpr Bits kInfinity = hwy::ExponentMask<T>();
+  constexpr Bits kInfinity = kExponentMask<T>;
   constexpr Bits kSign = hwy::SignMask<T>();
   Bits nan = 0;
   Bits plus = 0;

@@ -1,8 +1,6 @@
 // Reaches the elements of a strided floating tensor in host memory.
 #pragma once
 
-#include <hwy/base.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -10,6 +8,7 @@
 #include <vector>
 
 #include "capture/recorder/abi.h"
+#include "capture/stats/float_bits.h"
 #include "capture/stats/tensor_statistics.h"
 
 namespace stepscope {
@@ -47,9 +46,9 @@ inline std::int64_t offset_of(const ss_tensor_view& view, std::int64_t index) {
 inline double element_at_offset(const ss_tensor_view& view, std::int64_t offset) {
   switch (view.float_type) {
     case SS_F16:
-      return hwy::F32FromF16(load<hwy::float16_t>(view.data, offset));
+      return converted<float>(load<hwy::float16_t>(view.data, offset));
     case SS_BF16:
-      return hwy::F32FromBF16(load<hwy::bfloat16_t>(view.data, offset));
+      return converted<float>(load<hwy::bfloat16_t>(view.data, offset));
     case SS_F32:
       return load<float>(view.data, offset);
     default:

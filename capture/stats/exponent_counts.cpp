@@ -14,6 +14,9 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "capture/stats/float_bits.h"
+#include "capture/stats/newer_ops-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace stepscope::HWY_NAMESPACE {
 namespace {
@@ -26,9 +29,9 @@ void count_all(const Elements& elements, ExponentCounts& counts) {
   using Bits = hwy::MakeUnsigned<T>;
   for (std::size_t i = 0; i < elements.count; ++i) {
     const Bits magnitude = static_cast<const Bits*>(elements.data)[i] & ~hwy::SignMask<T>();
-    const std::size_t field = magnitude >> hwy::MantissaBits<T>();
+    const std::size_t field = magnitude >> kMantissaBits<T>;
     counts.has_subnormals |= field == 0 && magnitude != 0;
-    if (field != 0 && magnitude < hwy::ExponentMask<T>()) ++counts.by_field[field];
+    if (field != 0 && magnitude < kExponentMask<T>) ++counts.by_field[field];
   }
 }
 #else
@@ -54,25 +57,24 @@ struct Packer {
   HWY_INLINE auto fields(const Bits* data) {
     const auto magnitudes = hn::AndNot(hn::Set(kBits, hwy::SignMask<T>()), hn::LoadU(kBits, data));
     least_less_one = hn::Min(least_less_one, hn::Sub(magnitudes, hn::Set(kBits, 1)));
-    return hn::BitCast(hn::RebindToSigned<decltype(kBits)>(),
-                       hn::ShiftRight<hwy::MantissaBits<T>()>(magnitudes));
+    return hn::BitCast(hn::RebindToSigned<decltype(kBits)>(), hn::ShiftRight<kMantissaBits<T> >(magnitudes));
   }
 
   HWY_INLINE hn::Vec<Halves> halves(const Bits* data) {
     if constexpr (sizeof(Bits) == 2) {
       return fields(data);
     } else {
-      return hn::ReorderDemote2To(kHalves, fields(data), fields(data + kWidth));
+      return newer::ReorderDemote2To(kHalves, fields(data), fields(data + kWidth));
     }
   }
 
   HWY_INLINE hn::Vec<Bytes> bytes(const Bits* data) {
-    return hn::ReorderDemote2To(kBytes, halves(data), halves(data + (kLanes / 2)));
+    return newer::ReorderDemote2To(kBytes, halves(data), halves(data + (kLanes / 2)));
   }
 };
 
 HWY_INLINE std::uint64_t sum_of(hn::Vec<Bytes> matches) {
-  return hn::ReduceSum(hn::Repartition<std::uint64_t, Bytes>(), hn::SumsOf8(matches));
+  return newer::ReduceSum(hn::Repartition<std::uint64_t, Bytes>(), hn::SumsOf8(matches));
 }
 
 // Counts two neighbouring fields, at first in the two halves of each byte.
@@ -138,7 +140,7 @@ template <class T>
 HWY_INLINE void count_block(const hwy::MakeUnsigned<T>* data, std::size_t count, bool has_next,
                             ExponentCounts& counts) {
   using Bits = hwy::MakeUnsigned<T>;
-  constexpr std::size_t kLastFiniteField = (hwy::ExponentMask<T>() >> hwy::MantissaBits<T>()) - 1;
+  constexpr std::size_t kLastFiniteField = (kExponentMask<T> >> kMantissaBits<T>)-1;
   HWY_ALIGN std::uint8_t fields[kBlockElements];
   Packer<T> packer{hn::Set(Packer<T>::kBits, hwy::LimitsMax<Bits>())};
   auto greatest = hn::Zero(kBytes);
@@ -154,12 +156,12 @@ HWY_INLINE void count_block(const hwy::MakeUnsigned<T>* data, std::size_t count,
     greatest = hn::Max(greatest, bytes);
     hn::Store(bytes, kBytes, fields + packed);
   }
-  const auto least = static_cast<Bits>(hn::ReduceMin(Packer<T>::kBits, packer.least_less_one) + 1);
+  const auto least = static_cast<Bits>(newer::ReduceMin(Packer<T>::kBits, packer.least_less_one) + 1);
   if (least == 0) return;
-  const std::size_t least_field = least >> hwy::MantissaBits<T>();
+  const std::size_t least_field = least >> kMantissaBits<T>;
   counts.has_subnormals |= least_field == 0;
   const std::size_t first = std::max<std::size_t>(least_field, 1);
-  const std::size_t last = std::min<std::size_t>(hn::ReduceMax(kBytes, greatest), kLastFiniteField);
+  const std::size_t last = std::min<std::size_t>(newer::ReduceMax(kBytes, greatest), kLastFiniteField);
   if (last >= first + kMostFieldsPassed) {
     for (std::size_t i = 0; i < packed; ++i) ++counts.by_field[fields[i]];
     counts.by_field[0] = counts.by_field[kLastFiniteField + 1] = 0;

@@ -14,6 +14,9 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "capture/stats/float_bits.h"
+#include "capture/stats/newer_ops-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace stepscope::HWY_NAMESPACE {
 namespace {
@@ -59,7 +62,7 @@ HWY_INLINE Vector load(const T* data) {
 // Reads no more than `count` elements; the remaining lanes are zero.
 template <class T>
 HWY_INLINE Vector load_at_most(const T* data, std::size_t count) {
-  return widen<T>(hn::LoadN(hn::Rebind<T, Doubles>(), data, count));
+  return widen<T>(newer::LoadN(hn::Rebind<T, Doubles>(), data, count));
 }
 
 // Initialise these with braces: GCC compiles implicit constructors without the instruction set.
@@ -67,10 +70,10 @@ struct LaneCounter {
   hn::Vec<Counts> counts = hn::Zero(kCounts);
 
   HWY_INLINE void add(hn::Mask<Doubles> mask) {
-    counts = hn::MaskedAddOr(counts, hn::RebindMask(kCounts, mask), counts, hn::Set(kCounts, 1));
+    counts = newer::MaskedAddOr(counts, hn::RebindMask(kCounts, mask), counts, hn::Set(kCounts, 1));
   }
   HWY_INLINE std::uint64_t total() const {
-    return static_cast<std::uint64_t>(hn::ReduceSum(kCounts, counts));
+    return static_cast<std::uint64_t>(newer::ReduceSum(kCounts, counts));
   }
 };
 
@@ -102,11 +105,11 @@ struct LaneTotals {
   }
 
   HWY_INLINE void add_to(Statistics& total) const {
-    total.sum_squares += hn::ReduceSum(kDoubles, sum_squares);
+    total.sum_squares += newer::ReduceSum(kDoubles, sum_squares);
     if (!total.full) return;
-    total.sum += hn::ReduceSum(kDoubles, sum);
-    total.minimum = std::min(total.minimum, hn::ReduceMin(kDoubles, minimum));
-    total.maximum = std::max(total.maximum, hn::ReduceMax(kDoubles, maximum));
+    total.sum += newer::ReduceSum(kDoubles, sum);
+    total.minimum = std::min(total.minimum, newer::ReduceMin(kDoubles, minimum));
+    total.maximum = std::max(total.maximum, newer::ReduceMax(kDoubles, maximum));
     total.zeros += zeros.total();
   }
 };
@@ -128,7 +131,8 @@ HWY_INLINE bool add_light_block(const T* data, std::size_t count, Statistics& to
     add_square(fourth, load(data + done + (3 * kLanes)));
   }
   for (; done < count; done += kLanes) add_square(first, load_at_most(data + done, count - done));
-  const double sum_squares = hn::ReduceSum(kDoubles, hn::Add(hn::Add(first, second), hn::Add(third, fourth)));
+  const double sum_squares =
+      newer::ReduceSum(kDoubles, hn::Add(hn::Add(first, second), hn::Add(third, fourth)));
   if (!std::isfinite(sum_squares)) return false;
   total.sum_squares += sum_squares;
   return true;
@@ -157,9 +161,9 @@ HWY_INLINE std::size_t add_floats(const float* data, std::size_t count, LaneTota
     other_squares = hn::MulAdd(second, second, other_squares);
   }
   lanes.sum_squares = hn::Add(lanes.sum_squares, other_squares);
-  lanes.minimum = hn::Min(hn::PromoteLowerTo(kDoubles, minimum), hn::PromoteUpperTo(kDoubles, minimum));
-  lanes.maximum = hn::Max(hn::PromoteLowerTo(kDoubles, maximum), hn::PromoteUpperTo(kDoubles, maximum));
-  lanes.zeros.counts = hn::Add(hn::PromoteLowerTo(kCounts, zeros), hn::PromoteUpperTo(kCounts, zeros));
+  lanes.minimum = hn::Min(newer::PromoteLowerTo(kDoubles, minimum), newer::PromoteUpperTo(kDoubles, minimum));
+  lanes.maximum = hn::Max(newer::PromoteLowerTo(kDoubles, maximum), newer::PromoteUpperTo(kDoubles, maximum));
+  lanes.zeros.counts = hn::Add(newer::PromoteLowerTo(kCounts, zeros), newer::PromoteUpperTo(kCounts, zeros));
   return done;
 }
 #endif
@@ -230,8 +234,8 @@ bool any_exponent_is_full(const Elements& elements) {
   constexpr hn::ScalableTag<Bits> kBits;
   constexpr std::size_t kWidth = hn::MaxLanes(kBits);
   const auto carry = [](hn::Vec<decltype(kBits)> bits) HWY_ATTR {
-    const auto exponent = hn::And(bits, hn::Set(decltype(kBits)(), hwy::ExponentMask<T>()));
-    return hn::Add(exponent, hn::Set(decltype(kBits)(), Bits{1} << hwy::MantissaBits<T>()));
+    const auto exponent = hn::And(bits, hn::Set(decltype(kBits)(), kExponentMask<T>));
+    return hn::Add(exponent, hn::Set(decltype(kBits)(), Bits{1} << kMantissaBits<T>));
   };
   const auto* data = static_cast<const Bits*>(elements.data);
   auto carries = hn::Zero(kBits);
@@ -242,7 +246,7 @@ bool any_exponent_is_full(const Elements& elements) {
     carries = hn::Or(carries, pair);
   }
   for (; done < elements.count; done += kWidth) {
-    carries = hn::Or(carries, carry(hn::LoadN(kBits, data + done, elements.count - done)));
+    carries = hn::Or(carries, carry(newer::LoadN(kBits, data + done, elements.count - done)));
   }
   return !hn::AllFalse(kBits, hn::TestBit(carries, hn::Set(kBits, hwy::SignMask<T>())));
 }

@@ -1,7 +1,6 @@
 """The Python package and the C++ header."""
 
 import os
-import shutil
 
 import pytest
 from recording import BUILD, Recording, counts, own_lines, record, record_command, run, write_script
@@ -104,14 +103,12 @@ def test_an_existing_capture_is_refused_and_left_alone(tmp_path):
     assert (tmp_path / "taken.stepscope").read_text() == "precious"
 
 
-def test_a_shim_for_another_torch_is_not_loaded_and_training_goes_on(tmp_path):
-    package = shutil.copytree(BUILD / "python" / "stepscope", tmp_path / "stepscope")
-    with (package / "_built_for_torch.py").open("a") as file:
-        file.write("\n__version__ = '2.1.0'\n")
+def test_a_torch_that_is_too_old_is_not_recorded_and_training_goes_on(tmp_path):
     result = run_script(
         tmp_path,
         TRAIN,
         """
+        torch.version.__version__ = "2.7.1"
         with stepscope.capture("run.stepscope"):
             train()
         print("libstepscope_torch" in open("/proc/self/maps").read())
@@ -119,7 +116,7 @@ def test_a_shim_for_another_torch_is_not_loaded_and_training_goes_on(tmp_path):
     )
     assert result.stdout == "False\n"
     (message,) = result.stderr.splitlines()
-    assert "built for torch 2.1.0" in message
+    assert "torch 2.7.1 is too old" in message
     assert not (tmp_path / "run.stepscope").exists()
 
 

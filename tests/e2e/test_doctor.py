@@ -43,14 +43,15 @@ def test_a_python_without_torch(tmp_path):
     assert "No module named 'torch'" in checks["torch"][1]
 
 
-def test_a_build_for_a_torch_with_another_cuda(tmp_path):
+def test_a_build_for_a_torch_with_another_cuda_is_not_loaded(tmp_path):
     package = shutil.copytree(BUILD / "python" / "stepscope", tmp_path / "other" / "stepscope")
     with (package / "_built_for_torch.py").open("a") as file:
         file.write("\ncuda = '12.4'\n")
-    result, checks = doctor(tmp_path, f'PYTHONPATH={package.parent} exec {sys.executable} "$@"')
+    python = f'PYTHONPATH={package.parent} exec {sys.executable} "$@"'
+    result, checks = doctor(tmp_path, python, STEPSCOPE_CACHE=str(tmp_path))
     assert result.returncode == 2
     assert checks["capture"][0] == "FAILED"
-    assert "CUDA 12.4" in checks["capture"][1]
+    assert "lacks the shim's sources" in checks["capture"][1]
 
 
 def test_on_the_pretend_gpu_only_the_planted_fault_fails(tmp_path):

@@ -25,15 +25,19 @@ std::string text_or_empty(const Ref& string) {
   return text ? text : "";
 }
 
+std::string file_of(const Ref& code) { return text_or_empty(attribute(code, "co_filename")); }
+
 // Empty where torch enters the context for something else, such as a first call that tunes its kernels.
 std::string subject_of(PyFrameObject* frame) {
   static const Name code("code");
   if (frame == nullptr) return "";
-  const std::string file =
-      text_or_empty(attribute(Ref(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame))), "co_filename"));
+  const std::string file = file_of(Ref(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame))));
   if (file.ends_with("/runtime_wrappers.py")) return "the backward pass";
   if (!file.ends_with("/convert_frame.py")) return "";
-  return text_or_empty(attribute(frame_variable(frame, code), "co_qualname"));
+  const Ref compiled = frame_variable(frame, code);
+  // Dynamo wraps what is torch's own, such as nn.Sequential, in a function whose name says nothing.
+  if (file_of(compiled).ends_with("/_dynamo/external_utils.py")) return "a part of torch";
+  return text_or_empty(attribute(compiled, "co_qualname"));
 }
 
 }  // namespace

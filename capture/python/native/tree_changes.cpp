@@ -7,6 +7,10 @@ namespace stepscope::python {
 namespace {
 
 std::uint64_t change_count = 0;
+
+#if PY_VERSION_HEX < 0x030C0000
+void watch(PyObject* /*object*/) { ++change_count; }  // This version has no dict watchers.
+#else
 PyObject* modules_key = nullptr;
 
 bool names_members(PyObject* key) {
@@ -41,6 +45,7 @@ int watcher() {
 void watch(PyObject* object) {
   if (watcher() < 0 || !PyDict_Check(object) || PyDict_Watch(watcher(), object) != 0) ++change_count;
 }
+#endif
 
 }  // namespace
 

@@ -96,6 +96,8 @@ def _compile_into(folder: Path, files: TorchFiles, progress: Progress) -> None:
 
 def cached_shim() -> Path:
     """Compiles it if need be. Raises ImportError with the cause and the remedy."""
+    if not SHIM_SOURCES.is_dir():
+        raise ImportError(f"this copy lacks the shim's sources, {SHIM_SOURCES}; install Stepscope again")
     files = TorchFiles.find()
     progress = Progress(f"compiling the capture for torch {torch.version.__version__}, which happens once")
     try:

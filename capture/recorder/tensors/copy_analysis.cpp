@@ -31,7 +31,7 @@ void with_type(ElementType type, auto visit) {
 template <typename Element>
 auto value_at(const void* data, std::uint64_t index) {
   using Value = std::conditional_t<std::is_same_v<Element, double>, double, float>;
-  return hwy::ConvertScalarTo<Value>(load<Element>(data, static_cast<std::int64_t>(index)));
+  return converted<Value>(load<Element>(data, static_cast<std::int64_t>(index)));
 }
 
 // In the order and the precision of torch's to_dense().
@@ -42,9 +42,8 @@ void add_rows(const RawCopy& copy, std::string& dense) {
   for (std::size_t row = 0; row < starts.size(); ++row) {
     for (std::size_t column = 0; column < row_size; ++column) {
       const std::size_t at = starts[row] + column;
-      const auto sum =
-          hwy::ConvertScalarTo<Element>(value_at<Element>(dense.data(), at) +
-                                        value_at<Element>(copy.bytes.data(), (row * row_size) + column));
+      const auto sum = converted<Element>(value_at<Element>(dense.data(), at) +
+                                          value_at<Element>(copy.bytes.data(), (row * row_size) + column));
       std::memcpy(&dense[at * sizeof sum], &sum, sizeof sum);
     }
   }

@@ -1,5 +1,6 @@
 #include "capture/stats/magnitudes.h"
 
+#include "capture/stats/float_bits.h"
 #include "capture/stats/simd_targets.h"
 // The list of targets has to come before Highway.
 #include <gtest/gtest.h>
@@ -51,8 +52,8 @@ TEST(Magnitudes, FloatsFallInTheBinOfTheirExponent) {
 template <typename Float>
 void expect_exact_for_every_range(FloatType type) {
   using Bits = hwy::MakeUnsigned<Float>;
-  constexpr int kFractionBits = hwy::MantissaBits<Float>();
-  constexpr std::uint64_t kFields = std::uint64_t{1} << hwy::ExponentBits<Float>();
+  constexpr int kFractionBits = kMantissaBits<Float>;
+  constexpr std::uint64_t kFields = (kExponentMask<Float> >> kFractionBits) + 1;
   std::mt19937_64 random(2);
   for (int round = 0; round < 60; ++round) {
     const std::uint64_t width = 1 + (random() % (round % 2 == 0 ? 8 : kFields / 2));
@@ -63,11 +64,11 @@ void expect_exact_for_every_range(FloatType type) {
     std::vector<Bits> values(1 + (random() % (round % 10 == 0 ? 20'000 : 300)));
     Counts expected;
     for (Bits& bits : values) {
-      bits = static_cast<Bits>(random() & (hwy::SignMask<Float>() | hwy::MantissaMask<Float>()));
+      bits = static_cast<Bits>(random() & ~kExponentMask<Float>);
       const std::uint64_t field = first + (random() % width);
       bits |= static_cast<Bits>(field << kFractionBits);
       if (random() % 4 < zeros_in_four) bits &= hwy::SignMask<Float>();
-      const auto value = hwy::ConvertScalarTo<float>(hwy::BitCastScalar<Float>(bits));
+      const auto value = converted<float>(std::bit_cast<Float>(bits));
       if (field + 1 < kFields && value != 0) ++expected[std::ilogb(value)];
     }
     Histogram histogram;
