@@ -12,6 +12,7 @@
 
 #include "capture/recorder/abi_distributed.h"
 #include "capture/torch/observers.h"
+#include "capture/torch/torch_release.h"
 #include "capture/torch/waited_work.h"
 
 namespace stepscope::shim {
@@ -65,8 +66,10 @@ std::uint32_t define_group(const c10d::ProcessGroup& group, c10d::Backend& backe
   std::uint64_t earlier_collectives = 0;
   if (name == "gloo" || name == "nccl") {  // Others may throw.
     earlier_collectives = backend.getSequenceNumberForGroup();
+#if STEPSCOPE_TORCH_SINCE(2, 9)
     const auto options = backend.getBackendOptions();
     ranks.assign(options->global_ranks_in_group.begin(), options->global_ranks_in_group.end());
+#endif
   }
   if (ranks.empty() && group.getGroupDesc() == "default_pg") {
     ranks.resize(backend.getSize());

@@ -17,6 +17,7 @@
 
 #include "capture/recorder/abi_values.h"
 #include "capture/torch/observers.h"
+#include "capture/torch/torch_release.h"
 
 struct ss_batch {
   c10::Stream stream;
@@ -71,8 +72,18 @@ c10::Stream current_stream(c10::Device device) {
   return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
 }
 
+bool is_capturing([[maybe_unused]] c10::Stream stream) {
+#if STEPSCOPE_TORCH_SINCE(2, 12)
+  return stream.is_capturing();
+#elif defined(STEPSCOPE_TORCH_CUDA)
+  return stream.device().is_cuda() && is_cuda_stream_capturing(stream);
+#else
+  return false;
+#endif
+}
+
 bool is_capturing(const ss_batch& batch) {
-  return current_stream(batch.stream.device()).is_capturing() || batch.stream.is_capturing();
+  return is_capturing(current_stream(batch.stream.device())) || is_capturing(batch.stream);
 }
 
 bool add(ss_batch& batch, const at::Tensor& values) {
@@ -86,7 +97,7 @@ ss_batch* open(const ss_tensor* tensor) {
   ss_batch* batch = nullptr;
   attempt(unwrap(tensor).device(), [&] {
     const c10::Stream stream = current_stream(unwrap(tensor).device());
-    if (!stream.is_capturing()) batch = new ss_batch{stream};
+    if (!is_capturing(stream)) batch = new ss_batch{stream};
     return true;
   });
   return batch;
@@ -94,7 +105,7 @@ ss_batch* open(const ss_tensor* tensor) {
 
 bool fits(const ss_batch* batch, const ss_tensor* tensor) {
   return attempt(unwrap(tensor).device(), [&] {
-    return current_stream(unwrap(tensor).device()) == batch->stream && !batch->stream.is_capturing();
+    return current_stream(unwrap(tensor).device()) == batch->stream && !is_capturing(batch->stream);
   });
 }
 

@@ -7,8 +7,9 @@
 #include "capture/recorder/abi.h"
 
 namespace c10 {
+class Stream;
 struct TensorImpl;
-}
+}  // namespace c10
 
 namespace stepscope::shim {
 
@@ -50,6 +51,7 @@ void observe_allocations();
 
 // ../torch_cuda, which only a CUDA build of torch has.
 void connect_cuda();
+bool is_cuda_stream_capturing(const c10::Stream& stream);
 // Runs `work` so that its queries and allocations cannot spoil a graph that another thread or device
 // captures.
 bool beside_graph_captures(const std::function<bool()>& work);

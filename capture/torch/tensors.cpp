@@ -8,6 +8,7 @@
 
 #include "capture/torch/observers.h"
 #include "capture/torch/shim.h"
+#include "capture/torch/torch_release.h"
 
 namespace stepscope::shim {
 namespace {
@@ -187,7 +188,11 @@ void add_tensor_access(ss_torch& torch) {
 }  // namespace stepscope::shim
 
 void* ss_shim_python_object(const ss_tensor* tensor) {
+#if STEPSCOPE_TORCH_SINCE(2, 10)
   return stepscope::shim::unwrap(tensor).pyobj_slot()->load_pyobj();
+#else
+  return stepscope::shim::unwrap(tensor).pyobj_slot()->_unchecked_untagged_pyobj();
+#endif
 }
 
 void ss_shim_treat_cpu_as_device(bool on) { stepscope::shim::cpu_is_device = on; }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "capture/recorder/abi_distributed.h"
+#include "capture/torch/torch_release.h"
 
 namespace stepscope::shim {
 
@@ -36,12 +37,20 @@ class WaitedWork final : public c10d::Work {
   int sourceRank() const override { return work_->sourceRank(); }
   std::vector<at::Tensor> result() override { return work_->result(); }
   void synchronize() override { work_->synchronize(); }
-  void blockCurrentStream() override { work_->blockCurrentStream(); }
   void abort() override { work_->abort(); }
   c10::intrusive_ptr<c10::ivalue::Future> getFuture() override { return work_->getFuture(); }
   c10::intrusive_ptr<c10::ivalue::Future> getFutureResult() override { return work_->getFutureResult(); }
   float getDuration() const override { return work_->getDuration(); }
   uint64_t getSequencenumber() const override { return work_->getSequencenumber(); }
+#if STEPSCOPE_TORCH_SINCE(2, 9)
+  void blockCurrentStream() override { work_->blockCurrentStream(); }
+#endif
+#if STEPSCOPE_TORCH_SINCE(2, 14)
+  std::chrono::milliseconds getTimeout() const override { return work_->getTimeout(); }
+#endif
+#if STEPSCOPE_TORCH_SINCE(2, 16)
+  bool hasFutureResult() const override { return work_->hasFutureResult(); }
+#endif
 
  private:
   c10::intrusive_ptr<c10d::Work> work_;

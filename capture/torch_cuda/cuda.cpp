@@ -33,7 +33,7 @@ bool is_initialized() {
   }
 }
 
-bool is_capturing() {
+bool is_current_stream_capturing() {
   try {
     return c10::cuda::hasPrimaryContext(c10::cuda::current_device()) &&
            c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None;
@@ -95,9 +95,19 @@ void on_trace(const allocator::TraceEntry& entry) {
   }
 }
 
+// Without the history of events, where torch can leave it out.
+template <typename Allocator>
+auto snapshot_of(Allocator& current) {
+  if constexpr (requires { current.snapshot({0, 0}, false); }) {
+    return current.snapshot({0, 0}, false);
+  } else {
+    return current.snapshot();
+  }
+}
+
 void report_what_is_held() {
   std::map<c10::DeviceIndex, std::size_t> reserved_bytes;
-  for (const allocator::SegmentInfo& segment : allocator::get()->snapshot({0, 0}, false).segments) {
+  for (const allocator::SegmentInfo& segment : snapshot_of(*allocator::get()).segments) {
     reserved_bytes[segment.device] += segment.total_size;
     std::size_t address = segment.address;
     for (const allocator::BlockInfo& block : segment.blocks) {
@@ -134,6 +144,12 @@ const char* torch_library() {
 
 }  // namespace
 
+bool is_cuda_stream_capturing(const c10::Stream& stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  C10_CUDA_CHECK(cudaStreamIsCapturing(c10::cuda::CUDAStream(stream), &status));
+  return status != cudaStreamCaptureStatusNone;
+}
+
 bool beside_graph_captures(const std::function<bool()>& work) {
   const c10::cuda::CUDAStreamCaptureModeGuard relaxed(cudaStreamCaptureModeRelaxed);
   return work();
@@ -144,7 +160,7 @@ void connect_cuda() {
                             .torch_library = torch_library(),
                             .has_driver = has_driver,
                             .is_initialized = is_initialized,
-                            .is_capturing = is_capturing,
+                            .is_capturing = is_current_stream_capturing,
                             .device_count = device_count,
                             .device_name = device_name,
                             .synchronize = synchronize,

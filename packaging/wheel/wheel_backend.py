@@ -6,9 +6,11 @@ import tempfile
 from pathlib import Path
 
 from scikit_build_core import build
-from scikit_build_core.build import build_sdist, get_requires_for_build_sdist, get_requires_for_build_wheel
 
-__all__ = ["build_sdist", "build_wheel", "get_requires_for_build_sdist", "get_requires_for_build_wheel"]
+build_sdist = build.build_sdist
+get_requires_for_build_sdist = build.get_requires_for_build_sdist
+get_requires_for_build_wheel = build.get_requires_for_build_wheel
+prepare_metadata_for_build_wheel = build.prepare_metadata_for_build_wheel
 
 
 def build_wheel(

@@ -83,7 +83,7 @@ def _run(command: list[str], log: Path, progress: Progress) -> bool:
 def _first_error(log: Path) -> str:
     lines = log.read_text(errors="replace").splitlines()[1:]
     line = next((each for each in lines if "error" in each), lines[-1] if lines else "it gave no reason")
-    return line.strip()[-200:]
+    return line.strip().removeprefix(f"{SHIM_SOURCES}/")[:200]
 
 
 def compile_shim(files: TorchFiles, output: Path, log: Path, progress: Progress) -> None:
