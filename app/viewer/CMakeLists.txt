@@ -1,9 +1,8 @@
 set(CMAKE_AUTOMOC ON)
 
 add_library(stepscope_viewer STATIC
-  loader.cpp look.cpp main_window.cpp main_window_menus.cpp notices.cpp preferences.cpp recording_menu.cpp
-  run_facts.cpp
-  run_header.cpp saver.cpp screenshot.cpp start_page.cpp workspace.cpp)
+  keys_sheet.cpp loader.cpp look.cpp main_window.cpp main_window_menus.cpp notices.cpp preferences.cpp
+  recording_menu.cpp run_facts.cpp run_header.cpp saver.cpp screenshot.cpp start_page.cpp workspace.cpp)
 target_link_libraries(stepscope_viewer PUBLIC
   stepscope_autograd_view stepscope_findings_view stepscope_gpu_view stepscope_gradients_view
   stepscope_inspector_view stepscope_lineage_view stepscope_memory_view stepscope_modules_view

@@ -68,6 +68,7 @@ int run_window(const QCommandLineParser& options, int& argc, char** argv) {
   }
 #endif
   const QApplication application(argc, argv);
+  QGuiApplication::setDesktopFileName("stepscope");
   QSettings settings("stepscope", "viewer");
   choose_font();
   apply_theme(chosen_theme.value_or(Preferences(&settings).theme_choice()));

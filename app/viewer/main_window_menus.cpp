@@ -8,6 +8,7 @@
 #include <QMenuBar>
 #include <QMessageBox>
 
+#include "app/viewer/keys_sheet.h"
 #include "app/viewer/main_window.h"
 #include "app/viewer/run_header.h"
 #include "app/viewer/start_page.h"
@@ -22,34 +23,6 @@ namespace {
 constexpr const char* kSourceFilter =
     "Captures and traces (*.stepscope *.json *.gz);;Stepscope captures (*.stepscope);;"
     "Chrome and Kineto traces (*.json *.gz);;All files (*)";
-
-constexpr const char* kKeysHelp = R"(<table cellpadding="3">
-<tr><td colspan="2"><b>Timeline</b></td></tr>
-<tr><td>Wheel, W, S</td><td>Zoom about the pointer</td></tr>
-<tr><td>Drag, Shift+wheel, A, D</td><td>Pan</td></tr>
-<tr><td>Shift+drag, drag on the ruler</td><td>Select a range</td></tr>
-<tr><td>Double click, F</td><td>Zoom to the selection</td></tr>
-<tr><td>0</td><td>Show the whole run</td></tr>
-<tr><td>J</td><td>Jump between forward and backward</td></tr>
-<tr><td>G</td><td>Jump between a launch and its GPU work</td></tr>
-<tr><td>M</td><td>Go to the peak of memory</td></tr>
-<tr><td colspan="2"><b>Steps and Gradients</b></td></tr>
-<tr><td>Left, Right, Home, End</td><td>Select a step</td></tr>
-<tr><td>Wheel, W, S, 0</td><td>Zoom, or show every step</td></tr>
-<tr><td colspan="2"><b>Tables</b></td></tr>
-<tr><td>Ctrl+C, right click</td><td>Copy the table, or save it as CSV</td></tr>
-<tr><td colspan="2"><b>Tensor</b></td></tr>
-<tr><td>Wheel, W, S, 0</td><td>Zoom, or show the whole tensor</td></tr>
-<tr><td>Click, arrow keys</td><td>Mark an element</td></tr>
-<tr><td>J, Shift+J</td><td>Jump to the next NaN or Inf, to the largest</td></tr>
-<tr><td>F, L, P, X, E</td><td>Fetch, log scale, pin, difference, export</td></tr>
-<tr><td colspan="2"><b>Lineage</b></td></tr>
-<tr><td>Click, arrow keys</td><td>Select a node</td></tr>
-<tr><td>Double click, Enter</td><td>Centre the graph on it</td></tr>
-<tr><td>[, ]</td><td>Show more upstream, downstream</td></tr>
-<tr><td>C</td><td>Collapse or open its module</td></tr>
-<tr><td>Wheel, W, S, 0</td><td>Zoom, or show the whole graph</td></tr>
-</table><p>The menus show the other shortcuts.</p>)";
 
 QFileDialog* file_dialog(QWidget* parent, const QString& title, const QString& folder) {
   auto* dialog = new QFileDialog(parent, title, folder);
@@ -147,8 +120,7 @@ void MainWindow::add_theme_menu(QMenu& menu) {
 
 void MainWindow::build_help_menu() {
   QMenu* menu = menuBar()->addMenu("&Help");
-  menu->addAction("&Mouse and Keys", Qt::Key_F1, this,
-                  [this] { QMessageBox::about(this, "Mouse and keys", kKeysHelp); });
+  menu->addAction("&Mouse and Keys", Qt::Key_F1, this, [this] { show_keys_sheet(*this); });
   menu->addAction("&About Stepscope", this, [this] {
     QMessageBox::about(this, "About Stepscope",
                        "<b>Stepscope " STEPSCOPE_VERSION "</b><p>A live profiler for PyTorch training.</p>");

@@ -74,6 +74,7 @@ void Banner::paintEvent(QPaintEvent* /*event*/) {
 
 ProgressItem::ProgressItem(QString verb, QWidget* parent)
     : QWidget(parent), verb_(std::move(verb)), label_(new QLabel(this)), bar_(new QProgressBar(this)) {
+  bar_->setAccessibleName(verb_);
   bar_->setTextVisible(false);
   bar_->setFixedSize(160, 8);
   QToolButton* cancel = text_button("Cancel", this);

@@ -19,7 +19,7 @@ namespace stepscope {
 
 using ThemeColour = QColor Theme::*;
 
-// Plain text that is elided when the window is narrow.
+// Plain text. When the window is narrow it keeps its first clause, and then that is elided.
 class HeaderLabel final : public QLabel {
  public:
   explicit HeaderLabel(QWidget* parent) : QLabel(parent) { setTextFormat(Qt::PlainText); }
@@ -52,7 +52,10 @@ class HeaderLabel final : public QLabel {
     }
     painter.setPen(theme().*colour_);
     const QRect area = rect().adjusted(padding_, 0, -padding_, 0);
-    painter.drawText(area, Qt::AlignCenter, fontMetrics().elidedText(text(), Qt::ElideRight, area.width()));
+    const bool fits = fontMetrics().horizontalAdvance(text()) <= area.width();
+    const QString shown = fits || !shrinks_ ? text() : text().section(',', 0, 0);
+    painter.drawText(area, Qt::AlignLeft | Qt::AlignVCenter,
+                     fontMetrics().elidedText(shown, Qt::ElideRight, area.width()));
   }
 
   ThemeColour colour_ = &Theme::text;
@@ -179,7 +182,6 @@ void RunHeader::add_search() {
   search_ = new QLineEdit(this);
   search_->setObjectName("search");
   search_->setAccessibleName("Search");
-  search_->setPlaceholderText("Find operator or module");
   search_->setToolTip("Ctrl+F. Enter finds the next match, Shift+Enter the previous.");
   search_->setClearButtonEnabled(true);
   search_->installEventFilter(this);
@@ -222,12 +224,12 @@ void RunHeader::changeEvent(QEvent* event) {
 
 // A toolbar hides what does not fit, and the search box comes last.
 void RunHeader::resizeEvent(QResizeEvent* event) {
-  constexpr int kRoomyWidth = 1200;
   const bool is_roomy = width() >= kRoomyWidth;
   for (QWidget* button : {static_cast<QWidget*>(record_), widgetForAction(follow_), widgetForAction(pause_)})
     button->setProperty("toolButtonStyle", is_roomy ? Qt::ToolButtonTextBesideIcon : Qt::ToolButtonIconOnly);
   name_->setMaximumWidth(is_roomy ? 240 : 100);
   search_->setFixedWidth(is_roomy ? 210 : 140);
+  search_->setPlaceholderText(is_roomy ? "Find operator or module" : "Find");
   QToolBar::resizeEvent(event);
 }
 

@@ -181,6 +181,8 @@ void StartPage::fill(QBoxLayout& slot, const QString& heading, const QStringList
 void WaitingPage::set_message(const QString& title, const QString& hint) {
   title_ = title;
   hint_ = hint;
+  setAccessibleName(title);
+  setAccessibleDescription(hint);
   update();
 }
 

@@ -4,11 +4,13 @@
 #include <QDockWidget>
 #include <QLabel>
 #include <QShowEvent>
+#include <QTabBar>
 #include <QTabWidget>
 #include <QToolButton>
 
 #include <algorithm>
 
+#include "app/viewer/look.h"
 #include "widgets/autograd/autograd_log.h"
 #include "widgets/findings/findings_panel.h"
 #include "widgets/gpu/gpu_view.h"
@@ -36,6 +38,7 @@ QWidget* make_title_bar(QDockWidget& dock) {
   auto* close = new QToolButton(contents);
   close->setText(QStringLiteral("×"));
   close->setToolTip("Hide. The View menu brings it back.");
+  close->setAccessibleName("Hide " + dock.windowTitle());
   close->setAutoRaise(true);
   close->setFixedSize(20, 20);
   QObject::connect(close, &QToolButton::clicked, &dock, &QWidget::close);
@@ -97,6 +100,7 @@ void Workspace::add_dock(const QString& title, QWidget* content) {
   added->setObjectName(title + " dock");
   added->setTitleBarWidget(make_title_bar(*added));
   content->setObjectName(title.toLower());
+  content->setAccessibleName(title);
 
   // Qt moves a dock behind a tab off the screen without hiding it, and its view would go on working.
   auto* holder = new QFrame(added);
@@ -175,6 +179,21 @@ void Workspace::update_title_bars() {
     static_cast<QFrame*>(each->widget())
         ->setFrameShape(each->isFloating() ? QFrame::StyledPanel : QFrame::NoFrame);
   }
+  fit_tabs();
+}
+
+// Titles stay whole: in a narrow window they move closer together, and then they scroll.
+void Workspace::fit_tabs() {
+  const QString style = width() < kRoomyWidth ? "QTabBar::tab { padding: 5px 4px; }" : "";
+  for (QTabBar* tabs : findChildren<QTabBar*>()) {
+    if (tabs->styleSheet() != style) tabs->setStyleSheet(style);
+    tabs->setElideMode(Qt::ElideNone);
+  }
+}
+
+void Workspace::resizeEvent(QResizeEvent* event) {
+  QMainWindow::resizeEvent(event);
+  fit_tabs();
 }
 
 void Workspace::arrange_by_default() {

@@ -35,11 +35,13 @@ class Workspace final : public QMainWindow {
  private:
   void showEvent(QShowEvent* event) override;
   void hideEvent(QHideEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
   void add_dock(const QString& title, QWidget* content);
   QDockWidget* dock(const QString& title) const;
   void apply_layout();
   void arrange_by_default();
   void update_title_bars();
+  void fit_tabs();
 
   TimelineView* timeline_;
   QList<QDockWidget*> docks_;

@@ -1,13 +1,12 @@
 #include "widgets/gpu/gpu_view.h"
 
 #include <QBoxLayout>
-#include <QFrame>
 #include <QScopedValueRollback>
-#include <QTabBar>
 
 #include "widgets/gpu/gpu_summary.h"
 #include "widgets/gpu/gpu_tables.h"
 #include "widgets/shared/layouts.h"
+#include "widgets/tables/tabbed_tables.h"
 #include "widgets/tables/table_panel.h"
 
 namespace stepscope {
@@ -45,7 +44,7 @@ class GpuTable final : public TablePanel {
 };
 
 GpuView::GpuView(Session& session, QWidget* parent)
-    : QWidget(parent), session_(session), pages_(new QWidget(this)), tabs_(new QTabBar(pages_)) {
+    : QWidget(parent), session_(session), pages_(new TabbedTables(this)) {
   setAccessibleName("GPU");
   // Before the parts connect, so that they find the new scope when they refresh.
   connect(&session, &Session::selection_changed, this, &GpuView::follow_selection);
@@ -55,40 +54,23 @@ GpuView::GpuView(Session& session, QWidget* parent)
   tables_ = {new GpuTable(*this, kernel_columns(), kernel_table),
              new GpuTable(*this, gap_columns(), gap_table),
              new GpuTable(*this, delay_columns(), delay_table)};
-  for (const char* title : {"Kernels", "Idle gaps", "Launch delay"}) tabs_->addTab(title);
-  tabs_->setExpanding(false);
-  tabs_->setAccessibleName("What to list");
+  const QStringList titles{"Kernels", "Idle gaps", "Launch delay"};
+  for (int page = 0; page < std::ssize(tables_); ++page)
+    pages_->add(titles[page], page_names()[page], tables_[page]);
 
-  auto* column = tight(new QVBoxLayout);
-  column->addWidget(tabs_);
-  for (int page = 0; page < std::ssize(tables_); ++page) {
-    tables_[page]->setObjectName(page_names()[page]);
-    column->addWidget(tables_[page], 1);
-  }
-  auto* divider = new QFrame(pages_);
-  divider->setFrameStyle(QFrame::VLine | QFrame::Plain);
-  divider->setForegroundRole(QPalette::Mid);
-  divider->setFixedWidth(1);
-  auto* beside = tight(new QHBoxLayout(pages_));
-  beside->addWidget(divider);
-  beside->addLayout(column);
   auto* layout = tight(new QHBoxLayout(this));
   layout->setSizeConstraint(QLayout::SetNoConstraint);
   layout->addWidget(summary_);
   layout->addWidget(pages_, 1);
 
-  connect(tabs_, &QTabBar::currentChanged, this, &GpuView::arrange);
+  connect(&pages_->tabs(), &QTabBar::currentChanged, this, &GpuView::arrange);
   connect(&session, &Session::snapshot_changed, this, &GpuView::arrange);
   follow_selection();
 }
 
 QStringList GpuView::page_names() { return {"kernels", "gaps", "delay"}; }
 
-bool GpuView::show_page(const QString& name) {
-  const auto page = static_cast<int>(page_names().indexOf(name));
-  if (page >= 0) tabs_->setCurrentIndex(page);
-  return page >= 0;
-}
+bool GpuView::show_page(const QString& name) { return pages_->turn_to(name); }
 
 void GpuView::choose(const Selection& subject) {
   const QScopedValueRollback guard(choosing_, true);
@@ -111,11 +93,10 @@ void GpuView::amend(ViewState& state) const {
 void GpuView::arrange() {
   const auto process = session_.process();
   pages_->setVisible(process && has_device_work(*process));
-  const int current = tabs_->currentIndex();
+  const int current = pages_->tabs().currentIndex();
   const bool both = current == kKernelsPage && height() >= kHeightForTwoTablesPx;
-  for (int page = 0; page < std::ssize(tables_); ++page)
-    tables_[page]->setVisible(page == current || (both && page == kGapsPage));
-  setFocusProxy(tables_[current]);
+  pages_->show_tables(both ? QList{kKernelsPage, kGapsPage} : QList{current});
+  setFocusProxy(pages_->isHidden() ? nullptr : tables_[current]);
 }
 
 void GpuView::resizeEvent(QResizeEvent* /*event*/) { arrange(); }

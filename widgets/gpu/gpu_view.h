@@ -7,12 +7,11 @@
 
 #include "widgets/shared/session.h"
 
-class QTabBar;
-
 namespace stepscope {
 
 class GpuSummary;
 class GpuTable;
+class TabbedTables;
 struct ViewState;
 
 class GpuView final : public QWidget {
@@ -39,8 +38,7 @@ class GpuView final : public QWidget {
   Selection scope_;
   bool choosing_ = false;
   GpuSummary* summary_ = nullptr;
-  QWidget* pages_;
-  QTabBar* tabs_;
+  TabbedTables* pages_;
   std::array<GpuTable*, 3> tables_{};
 };
 

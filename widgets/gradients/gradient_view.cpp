@@ -91,6 +91,14 @@ QToolButton* flat_button(const QString& text, const QString& tooltip, QWidget* p
   return button;
 }
 
+// On two lines, when one would cut the words short.
+void wrap_halves(QBoxLayout& halves, int width) {
+  const QMargins margins = halves.contentsMargins();
+  const int needed = margins.left() + halves.itemAt(0)->sizeHint().width() + halves.spacing() +
+                     halves.itemAt(1)->minimumSize().width() + margins.right();
+  halves.setDirection(needed <= width ? QBoxLayout::LeftToRight : QBoxLayout::TopToBottom);
+}
+
 }  // namespace
 
 GradientView::GradientView(Session& session, QWidget* parent)
@@ -144,14 +152,18 @@ QToolButton* GradientView::add_toggle(const QString& text, const QString& toolti
 QWidget* GradientView::build_bar() {
   auto* bar = new QWidget(this);
   bar->setAutoFillBackground(true);
-  auto* row = new QHBoxLayout(bar);
-  row->setContentsMargins(6, 3, 6, 3);
-  row->setSpacing(2);
+  auto* halves = new QBoxLayout(QBoxLayout::LeftToRight, bar);
+  halves->setContentsMargins(6, 3, 6, 3);
+  halves->setSpacing(2);
+  auto* subject = new QHBoxLayout;
+  auto* tools = new QHBoxLayout;
+  halves->addLayout(subject);
+  halves->addLayout(tools, 1);
   for (const Page& page : pages()) {
     QToolButton* button = flat_button(page.title, page.tooltip, bar);
     button->setCheckable(true);
     page_buttons_->addButton(button, static_cast<int>(page_buttons_->buttons().size()));
-    row->addWidget(button);
+    subject->addWidget(button);
   }
   connect(page_buttons_, &QButtonGroup::idClicked, this, &GradientView::turn_to);
 
@@ -168,7 +180,7 @@ QWidget* GradientView::build_bar() {
   search_->setToolTip(QStringLiteral("Words of a parameter's path. * stands for anything."));
   search_->setClearButtonEnabled(true);
   search_->setFixedHeight(height);
-  search_->setMinimumWidth(40);
+  search_->setMinimumWidth(fontMetrics().horizontalAdvance(search_->placeholderText()) + 16);
   search_->setMaximumWidth(260);
   connect(search_, &QLineEdit::textChanged, this, &GradientView::apply_choices);
   fold_ = add_toggle("Fold", "One row for the same parameter of all repeated blocks", fold_choice_);
@@ -177,12 +189,14 @@ QWidget* GradientView::build_bar() {
   values_ = flat_button("Values", "Show the selected tensor's elements (Enter, or a double click)", bar);
   connect(values_, &QToolButton::clicked, this, &GradientView::show_selected_values);
 
-  row->addSpacing(8);
-  for (QWidget* control : std::initializer_list<QWidget*>{metrics_, fold_, worst_first_})
-    row->addWidget(control);
-  row->addStretch(1);
-  row->addWidget(search_, 100);
-  row->addWidget(values_);
+  subject->addSpacing(8);
+  subject->addWidget(metrics_);
+  subject->addStretch();
+  tools->addWidget(fold_);
+  tools->addWidget(worst_first_);
+  tools->addStretch(1);
+  tools->addWidget(search_, 100);
+  tools->addWidget(values_);
   return bar;
 }
 
@@ -221,7 +235,6 @@ void GradientView::turn_to(int page) {
   apply_choices();
   pages_->setCurrentIndex(page);
   pages_->currentWidget()->show();
-  setFocusProxy(pages_->currentWidget());
   refresh();
 }
 
@@ -240,8 +253,10 @@ void GradientView::refresh() {
   const auto process = context_->process();
   for (QWidget* part : std::initializer_list<QWidget*>{bar_, caption_, pages_})
     part->setVisible(process != nullptr);
+  setFocusProxy(process ? pages_->currentWidget() : nullptr);
   if (!process) update();
   if (!process || !isVisible()) return;
+  wrap_halves(*static_cast<QBoxLayout*>(bar_->layout()), width());
   const Emphasis& emphasis = context_->emphasis();
   values_->setEnabled(process->history.gradients.contains(context_->session().selection().parameter));
   QString text = step_caption(*process, context_->step(), context_->choices().metric);

@@ -87,6 +87,7 @@ void LineageBar::build_field() {
   field_->setAccessibleName(field_->placeholderText());
   field_->setToolTip("412, #412 v2, fc.weight, fc.weight.grad or fc.weight.exp_avg");
   field_->setClearButtonEnabled(true);
+  field_->setMinimumWidth(fontMetrics().horizontalAdvance(field_->placeholderText()) + 16);
   field_->setMaximumWidth(320);
   field_->installEventFilter(this);
   auto* completer = new QCompleter(completions_, field_);

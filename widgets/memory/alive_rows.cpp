@@ -162,7 +162,8 @@ class AliveRows {
 
 std::vector<TableColumn> alive_columns() {
   return {
-      {"Alive", "A block is one allocation, named by the first tensor seen in it. Its views share it."},
+      {"Alive", "A block is one allocation, named by the first tensor seen in it. Its views share it.",
+       "Outside any module   888 blocks"},
       {"Size", "Bytes, and their share of all that is alive.", "888.8 MiB", true},
       {"Source", "The line of the operator that made it.", "memory_format.py:888"},
       {"Made by", "The outermost operator or backward node that allocated it.", "aten::batch_norm"},

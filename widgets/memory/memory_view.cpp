@@ -22,7 +22,8 @@
 namespace stepscope {
 namespace {
 
-constexpr int kGrowthQuestion = 3;  // Those before it are the Groupings.
+constexpr int kGrowthQuestion = 3;             // Those before it are the Groupings.
+constexpr const char* kGrowthPage = "growth";  // The other pages are the allocators.
 constexpr int kHeightForChartPx = 380;
 constexpr int kSideWidthCharacters = 31;
 
@@ -72,13 +73,9 @@ MemoryView::MemoryView(Session& session, QWidget* parent)
   setAccessibleName("Memory");
   alive_->setObjectName("alive");
   growth_->setObjectName("growth");
-  auto* divider = new QFrame(this);
-  divider->setFrameStyle(QFrame::VLine | QFrame::Plain);
-  divider->setForegroundRole(QPalette::Mid);
-  divider->setFixedWidth(1);
   auto* body = tight(new QHBoxLayout);
   body->addWidget(build_side());
-  body->addWidget(divider);
+  body->addWidget(vertical_divider(this));
   body->addWidget(alive_, 1);
   body->addWidget(growth_, 1);
   auto* layout = tight(new QVBoxLayout(this));
@@ -168,10 +165,14 @@ std::vector<Allocator> MemoryView::allocators() const {
 QStringList MemoryView::page_names() const {
   QStringList names;
   for (const Allocator allocator : allocators()) names << allocator_label(allocator).toLower().remove(u' ');
-  return names;
+  return names << kGrowthPage;
 }
 
 bool MemoryView::show_page(const QString& name) {
+  if (name == kGrowthPage) {
+    question_->setCurrentIndex(kGrowthQuestion);
+    return true;
+  }
   const qsizetype index = page_names().indexOf(name);
   if (index >= 0) MemoryFeed::of(focus_->session()).choose(allocators()[index]);
   return index >= 0;

@@ -230,10 +230,10 @@ void RankChart::paint_legend(QPainter& painter) const {
   const QString scale = has_bars() ? "full bar " + duration_label(grid_.full_height_ns) : "share of the step";
   const QString both = scale + QStringLiteral(" · ") + grid_.clocks;
   painter.setPen(theme().muted_text);
-  painter.drawText(rest, Qt::AlignRight | Qt::AlignVCenter,
-                   painter.fontMetrics().horizontalAdvance(both) <= rest.width()
-                       ? both
-                       : painter.fontMetrics().elidedText(scale, Qt::ElideRight, rest.width()));
+  for (const QString& text : {both, scale}) {
+    if (painter.fontMetrics().horizontalAdvance(text) <= rest.width())
+      return painter.drawText(rest, Qt::AlignRight | Qt::AlignVCenter, text);
+  }
 }
 
 void RankChart::paintEvent(QPaintEvent* /*event*/) {

@@ -1,17 +1,17 @@
 #include "widgets/ranks/ranks_view.h"
 
 #include <QBoxLayout>
-#include <QFrame>
 #include <QPainter>
-#include <QTabBar>
 
 #include <algorithm>
 #include <utility>
 
 #include "widgets/ranks/rank_chart.h"
 #include "widgets/ranks/rank_tables.h"
+#include "widgets/shared/layouts.h"
 #include "widgets/shared/painting.h"
 #include "widgets/shared/theme.h"
+#include "widgets/tables/tabbed_tables.h"
 #include "widgets/tables/table_panel.h"
 
 namespace stepscope {
@@ -21,13 +21,6 @@ constexpr int kHeightForTwoTablesPx = 520;
 constexpr int kLeastChartPx = 220;
 constexpr int kLeastTablePx = 400;
 constexpr int kMostTablePx = 560;
-
-template <typename Layout>
-Layout* tight(Layout* layout) {
-  layout->setContentsMargins({});
-  layout->setSpacing(0);
-  return layout;
-}
 
 class RankTable final : public TablePanel {
  public:
@@ -82,35 +75,18 @@ RanksView::RanksView(Session& session, QWidget* parent)
     : QWidget(parent),
       session_(session),
       chart_(new RankChart(session, this)),
-      pages_(new QWidget(this)),
-      tabs_(new QTabBar(pages_)),
-      tables_{new RankTable(session, pages_), new CollectiveTable(session, pages_)} {
+      pages_(new TabbedTables(this)) {
   setAccessibleName("Ranks");
   chart_->setObjectName("chart");
-  for (const char* title : {"By rank", "Collectives"}) tabs_->addTab(title);
-  tabs_->setExpanding(false);
-  tabs_->setAccessibleName("What to list");
+  pages_->add("By rank", page_names()[0], new RankTable(session, pages_));
+  pages_->add("Collectives", page_names()[1], new CollectiveTable(session, pages_));
 
-  auto* column = tight(new QVBoxLayout);
-  column->addWidget(tabs_);
-  for (int page = 0; page < std::ssize(tables_); ++page) {
-    tables_[page]->setObjectName(page_names()[page]);
-    column->addWidget(tables_[page], 1);
-  }
-  auto* divider = new QFrame(pages_);
-  divider->setFrameStyle(QFrame::VLine | QFrame::Plain);
-  divider->setForegroundRole(QPalette::Mid);
-  divider->setFixedWidth(1);
-  auto* beside = tight(new QHBoxLayout(pages_));
-  beside->addWidget(divider);
-  beside->addLayout(column);
   auto* layout = tight(new QHBoxLayout(this));
   layout->setSizeConstraint(QLayout::SetNoConstraint);
   layout->addWidget(chart_, 1);
   layout->addWidget(pages_);
-  setFocusProxy(chart_);
 
-  connect(tabs_, &QTabBar::currentChanged, this, &RanksView::arrange);
+  connect(&pages_->tabs(), &QTabBar::currentChanged, this, &RanksView::arrange);
   for (const auto signal :
        {&Session::snapshot_changed, &Session::selection_changed, &Session::live_state_changed})
     connect(&session, signal, this, &RanksView::arrange);
@@ -119,23 +95,19 @@ RanksView::RanksView(Session& session, QWidget* parent)
 
 QStringList RanksView::page_names() { return {"table", "collectives"}; }
 
-bool RanksView::show_page(const QString& name) {
-  const auto page = static_cast<int>(page_names().indexOf(name));
-  if (page >= 0) tabs_->setCurrentIndex(page);
-  return page >= 0;
-}
+bool RanksView::show_page(const QString& name) { return pages_->turn_to(name); }
 
 // A tall view has room for both tables.
 void RanksView::arrange() {
   if (std::exchange(emptiness_, emptiness_of(session_)).title != emptiness_.title) update();
+  setFocusProxy(emptiness_.title.isEmpty() ? chart_ : nullptr);
   chart_->setVisible(emptiness_.title.isEmpty());
   pages_->setVisible(emptiness_.title.isEmpty());
   const int wanted_px = std::clamp(width() * 2 / 5, kLeastTablePx, kMostTablePx);
   pages_->setFixedWidth(std::max(std::min(wanted_px, width() - kLeastChartPx), width() / 3));
   const bool both = height() >= kHeightForTwoTablesPx;
-  tabs_->setVisible(!both);
-  for (int page = 0; page < std::ssize(tables_); ++page)
-    tables_[page]->setVisible(both || page == tabs_->currentIndex());
+  pages_->tabs().setVisible(!both);
+  pages_->show_tables(both ? QList{0, 1} : QList{pages_->tabs().currentIndex()});
 }
 
 void RanksView::resizeEvent(QResizeEvent* /*event*/) { arrange(); }

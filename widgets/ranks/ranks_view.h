@@ -3,16 +3,12 @@
 
 #include <QWidget>
 
-#include <array>
-
 #include "widgets/shared/session.h"
-
-class QTabBar;
 
 namespace stepscope {
 
 class RankChart;
-class TablePanel;
+class TabbedTables;
 
 class RanksView final : public QWidget {
   Q_OBJECT
@@ -38,9 +34,7 @@ class RanksView final : public QWidget {
   Session& session_;
   Emptiness emptiness_;
   RankChart* chart_;
-  QWidget* pages_;
-  QTabBar* tabs_;
-  std::array<TablePanel*, 2> tables_{};
+  TabbedTables* pages_;
 };
 
 }  // namespace stepscope

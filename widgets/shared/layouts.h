@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QFrame>
 #include <QLayout>
 
 namespace stepscope {
@@ -10,6 +11,14 @@ Layout* tight(Layout* layout) {
   layout->setContentsMargins({});
   layout->setSpacing(0);
   return layout;
+}
+
+inline QFrame* vertical_divider(QWidget* parent) {
+  auto* divider = new QFrame(parent);
+  divider->setFrameStyle(QFrame::VLine | QFrame::Plain);
+  divider->setForegroundRole(QPalette::Mid);
+  divider->setFixedWidth(1);
+  return divider;
 }
 
 }  // namespace stepscope

@@ -2,20 +2,24 @@
 
 #include <QPainter>
 
-#include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "widgets/shared/theme.h"
 
 namespace stepscope {
 
-void paint_sparkline(QPainter& painter, const QRectF& area, const Series& norms, std::int64_t step_count,
+void paint_sparkline(QPainter& painter, const QRectF& area, std::span<const Extent> norms,
                      const QColor& colour) {
-  if (step_count <= 0 || area.width() < 2) return;
-  const auto columns = static_cast<std::int64_t>(area.width());
-  const std::int64_t width = (step_count + columns - 1) / columns;
-  const StepBuckets buckets{0, width, (step_count + width - 1) / width};
-  const Extent whole = norms.extent(0, step_count);
+  if (norms.empty() || area.width() < 2) return;
+  const auto pixels = static_cast<std::size_t>(area.width());
+  const std::size_t per_column = (norms.size() + pixels - 1) / pixels;
+  std::vector<Extent> columns((norms.size() + per_column - 1) / per_column);
+  Extent whole;
+  for (std::size_t at = 0; at < norms.size(); ++at) {
+    columns[at / per_column].add(norms[at]);
+    whole.add(norms[at]);
+  }
   const double low = std::log(whole.minimum);
   const double range = std::log(whole.maximum) - low;
   const auto y_of = [&](double norm) {
@@ -31,9 +35,9 @@ void paint_sparkline(QPainter& painter, const QRectF& area, const Series& norms,
     painter.drawPolyline(line);
     line.clear();
   };
-  const double pitch = area.width() / static_cast<double>(buckets.count);
+  const double pitch = area.width() / static_cast<double>(columns.size());
   double x = area.left() + (pitch / 2);
-  for (const Extent& extent : norms.reduce(buckets)) {
+  for (const Extent& extent : columns) {
     if (extent.has_value()) {
       line << QPointF(x, y_of(extent.maximum)) << QPointF(x, y_of(extent.minimum));
     } else {

@@ -74,6 +74,7 @@ constexpr int kPadding = 4;
 constexpr int kSwatchPx = 8;
 constexpr int kSparklineWidth = 34;
 constexpr int kNarrowestNameCharacters = 17;
+constexpr int kMostNamePercent = 55;  // Of the width, while a column is left out for it.
 
 QColor colour_of(Tone tone) {
   if (tone == Tone::NonFinite) return theme().non_finite;
@@ -124,7 +125,8 @@ class CellPainter final : public QStyledItemDelegate {
       painter->fillRect(bar, with_alpha(theme().series(0), 0.14F));
     }
     if (!cell.sparkline.empty()) {
-      paint_course(*painter, QRectF(area.left(), area.top() + 4, kSparklineWidth, area.height() - 8), cell);
+      paint_sparkline(*painter, QRectF(area.left(), area.top() + 4, kSparklineWidth, area.height() - 8),
+                      cell.sparkline, theme().series(0));
       area.setLeft(area.left() + kSparklineWidth + 2);
     }
     const int last_for_name = last_column_for_name(index);
@@ -151,12 +153,6 @@ class CellPainter final : public QStyledItemDelegate {
       last = column;
     }
     return last;
-  }
-
-  static void paint_course(QPainter& painter, const QRectF& area, const Cell& cell) {
-    Series series;
-    series.update(cell.sparkline);
-    paint_sparkline(painter, area, series, std::ssize(cell.sparkline), theme().series(0));
   }
 
   static void paint_text(QPainter& painter, QRect area, const QFont& plain, const Cell& cell,
@@ -194,7 +190,9 @@ class CellPainter final : public QStyledItemDelegate {
 
 RowView::RowView(KeyedTreeModel& rows, QWidget* parent)
     : QTreeView(parent), rows_(rows), order_(new RowOrder(rows, this)) {
+  setAccessibleName(rows.columns().front().title + " table");
   setHeader(new SortHeader(this));
+  header()->setAccessibleName("Column titles");
   QTreeView::setModel(order_);
   setItemDelegate(new CellPainter(rows, this));
   setFrameShape(NoFrame);
@@ -230,8 +228,8 @@ void RowView::build_column_menu() {
     action->setCheckable(true);
     action->setChecked(!wanted.starts_hidden);
     setColumnHidden(column, wanted.starts_hidden);
-    connect(action, &QAction::toggled, this, [this, column](bool shown) {
-      setColumnHidden(column, !shown);
+    connect(action, &QAction::triggered, this, [this, column](bool shown) {
+      chosen_by_user_ = true;
       sized_by_user_ = false;
       fit_columns();
       updateGeometries();
@@ -243,6 +241,25 @@ void RowView::build_column_menu() {
   header()->setContextMenuPolicy(Qt::CustomContextMenu);
   connect(header(), &QWidget::customContextMenuRequested, this,
           [this](QPoint position) { column_menu_->popup(header()->mapToGlobal(position)); });
+}
+
+QAction& RowView::action_of(int column) const { return *column_menu_->actions().at(column - 1); }
+
+void RowView::offer_column(int column, bool offered) {
+  QAction& action = action_of(column);
+  if (action.isVisible() == offered) return;
+  action.setVisible(offered);
+  action.setChecked(offered);
+  sized_by_user_ = false;
+  fit_columns();
+  horizontalScrollBar()->setValue(0);
+}
+
+bool RowView::is_column_wanted(int column) const {
+  if (column == 0) return true;
+  const QAction& action = action_of(column);
+  return action.isVisible() &&
+         (chosen_by_user_ ? action.isChecked() : !rows_.columns()[column].starts_hidden);
 }
 
 QModelIndex RowView::from_rows(const QModelIndex& index) const { return order_->mapFromSource(index); }
@@ -292,23 +309,33 @@ int RowView::natural_width(int column) const {
   const TableColumn& wanted = rows_.columns()[column];
   const int cell = fontMetrics().horizontalAdvance(wanted.widest_text) + (2 * kPadding) + 2 +
                    (wanted.has_sparkline ? kSparklineWidth : 0);
-  return std::max(cell, header()->fontMetrics().horizontalAdvance(wanted.title) + (3 * kPadding));
+  return std::max({cell, header()->fontMetrics().horizontalAdvance(wanted.title) + (3 * kPadding),
+                   header()->minimumSectionSize()});
 }
 
-// As many whole columns as leave room for the names; the rest are a scroll away.
+int RowView::narrowest_name_width() const {
+  const QString& widest = rows_.columns().front().widest_text;
+  const int wanted = widest.isEmpty() ? kNarrowestNameCharacters * fontMetrics().horizontalAdvance('n')
+                                      : fontMetrics().horizontalAdvance(widest) + (2 * kPadding);
+  return std::min(wanted, viewport()->width() * kMostNamePercent / 100);
+}
+
+// As many whole columns as leave room for the names. Further ones that the user chose are a scroll away.
 void RowView::fit_columns() {
-  if (sized_by_user_) return;
+  if (sized_by_user_ || fitting_) return;
   const QScopedValueRollback guard(fitting_, true);
-  const int narrowest = std::max(kNarrowestNameCharacters * fontMetrics().horizontalAdvance('n'),
-                                 fontMetrics().horizontalAdvance(rows_.columns().front().widest_text));
+  const int narrowest = narrowest_name_width();
   int name_width = viewport()->width();
   bool fits = true;
   for (int column = 1; column < rows_.columnCount(); ++column) {
-    if (isColumnHidden(column)) continue;
+    const bool wanted = is_column_wanted(column);
     const int width = natural_width(column);
-    header()->resizeSection(column, width);
-    fits = fits && name_width - width >= narrowest;
-    if (fits) name_width -= width;
+    if (wanted) fits = fits && name_width - width >= narrowest;
+    const bool shown = wanted && (fits || chosen_by_user_);
+    action_of(column).setChecked(shown);
+    if (isColumnHidden(column) == shown) setColumnHidden(column, !shown);
+    if (shown) header()->resizeSection(column, width);
+    if (shown && fits) name_width -= width;
   }
   header()->resizeSection(0, name_width);
 }

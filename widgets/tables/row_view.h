@@ -21,6 +21,8 @@ class RowView final : public QTreeView {
   void set_empty_message(const QString& title, const QString& hint);
   const QString& empty_title() const { return empty_title_; }
   QMenu* column_menu() const { return column_menu_; }  // Also the header's context menu.
+  void offer_column(int column, bool offered);         // One that is not is neither shown nor in the menu.
+  bool is_column_wanted(int column) const;             // Shown, or left out only for lack of room.
 
   QModelIndex from_rows(const QModelIndex& index) const;
   QModelIndex to_rows(const QModelIndex& index) const;
@@ -33,6 +35,8 @@ class RowView final : public QTreeView {
   bool restore_expansion(const QModelIndex& parent, int first, int last);
   void remember_expansion(const QModelIndex& index, bool expanded);
   void build_column_menu();
+  QAction& action_of(int column) const;
+  int narrowest_name_width() const;
   int natural_width(int column) const;
   void fit_columns();
 
@@ -43,6 +47,7 @@ class RowView final : public QTreeView {
   QString empty_hint_;
   bool fitting_ = false;
   bool sized_by_user_ = false;
+  bool chosen_by_user_ = false;  // Until then, columns that do not fit are left out.
 };
 
 }  // namespace stepscope

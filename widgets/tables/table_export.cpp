@@ -28,7 +28,7 @@ void append_rows(const RowView& view, const QModelIndex& parent, int level, QLis
     for (int column = 0; column < model.columnCount(); ++column) {
       const QModelIndex cell = model.index(row, column, parent);
       const QString note = cell.data(Qt::AccessibleDescriptionRole).toString();
-      if (!view.isColumnHidden(column))
+      if (view.is_column_wanted(column))
         fields << field_of(cell.data().toString() + (note.isEmpty() ? QString() : " (" + note + ')'));
     }
     lines << fields;
@@ -39,7 +39,7 @@ void append_rows(const RowView& view, const QModelIndex& parent, int level, QLis
 QString table_text(const RowView& view, QChar separator) {
   QList<QStringList> lines{{"Level"}};
   for (int column = 0; column < view.model()->columnCount(); ++column) {
-    if (!view.isColumnHidden(column))
+    if (view.is_column_wanted(column))
       lines.front() << field_of(view.model()->headerData(column, Qt::Horizontal).toString());
   }
   append_rows(view, {}, 0, lines);

@@ -5,7 +5,6 @@
 #include <QLineEdit>
 #include <QMenu>
 #include <QScopedValueRollback>
-#include <QScrollBar>
 #include <QToolButton>
 
 #include <algorithm>
@@ -56,6 +55,7 @@ void TablePanel::build_bar() {
   filter->setPlaceholderText("Filter");
   filter->setAccessibleName("Filter");
   filter->setClearButtonEnabled(true);
+  filter->setMinimumWidth(fontMetrics().horizontalAdvance("Filter") * 2);
   connect(filter, &QLineEdit::textChanged, this, [this](const QString& text) {
     const QScopedValueRollback guard(updating_, true);
     view_->selectionModel()->clear();  // Or hiding the selected row would select its neighbour.
@@ -94,14 +94,13 @@ void TablePanel::build_bar() {
   bar_->setSpacing(4);
   auto* tools = new QHBoxLayout;
   tools->addWidget(filter, 1);
-  if (std::ranges::any_of(rows_->columns(), &TableColumn::starts_hidden)) {
-    auto* columns = new QToolButton(this);
-    columns->setText("Columns");
-    columns->setAutoRaise(true);
-    columns->setMenu(view_->column_menu());
-    columns->setPopupMode(QToolButton::InstantPopup);
-    tools->addWidget(columns);
-  }
+  auto* columns = new QToolButton(this);
+  columns->setText("Columns");
+  columns->setToolTip("Choose the columns. Until you do, those that fit are shown.");
+  columns->setAutoRaise(true);
+  columns->setMenu(view_->column_menu());
+  columns->setPopupMode(QToolButton::InstantPopup);
+  tools->addWidget(columns);
   bar_->addLayout(tools, 1);
   bar_->addLayout(scope, 3);
 }
@@ -170,13 +169,8 @@ QModelIndex TablePanel::find_row(const std::function<bool(const Selection&)>& wa
 }
 
 void TablePanel::show_with_gpu_work(int column) {
-  QAction* action = view_->column_menu()->actions().at(column - 1);
-  const auto follow = [this, action] {
-    const bool wanted = session_.process() && has_device_work(*session_.process());
-    if (action->isVisible() == wanted) return;
-    action->setVisible(wanted);
-    action->setChecked(wanted);
-    view_->horizontalScrollBar()->setValue(0);
+  const auto follow = [this, column] {
+    view_->offer_column(column, session_.process() && has_device_work(*session_.process()));
   };
   connect(&session_, &Session::snapshot_changed, this, follow);
   connect(&session_, &Session::selection_changed, this, follow);

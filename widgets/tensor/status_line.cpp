@@ -8,6 +8,7 @@
 namespace stepscope {
 
 StatusLine::StatusLine(QWidget* parent) : QWidget(parent) {
+  setAccessibleName("About the copy");
   setFixedHeight(QFontMetrics(chart_font()).height() + 5);
 }
 
@@ -16,7 +17,7 @@ void StatusLine::set_text(const QString& warning, const QString& text) {
   warning_ = warning;
   text_ = text;
   setToolTip(tooltip_text(this->text()));
-  setAccessibleName(this->text());
+  setAccessibleDescription(this->text());
   update();
 }
 

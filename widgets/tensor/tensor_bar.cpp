@@ -73,6 +73,8 @@ TensorBar::TensorBar(QWidget* parent)
       "QToolButton { padding: 3px 1px; border: none; border-radius: 3px; }"
       "QToolButton:hover { background: palette(mid); }"
       "QToolButton:checked { background: palette(highlight); }");
+  setAccessibleName("Tensor tools");
+  if (auto* more = findChild<QWidget*>("qt_toolbar_ext_button")) more->setAccessibleName("More tools");
   parameters_->setEditable(true);
   parameters_->setInsertPolicy(QComboBox::NoInsert);
   parameters_->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Fixed);

@@ -114,8 +114,11 @@ void paint_step_band(QPainter& painter, const TimeAxis& axis, const History& his
       end - measured < 10 || step_px >= kMinStepPx ? 1 : round_up_to_nice(kMinGroupPx / step_px);
   painter.setPen(theme().text);
   paint_buckets(painter, axis, steps.compacted_in(first, end), top, height);
-  for (std::int64_t step = measured / group * group; step < end; step += group) {
-    const std::int64_t last = std::min(count, step + group) - 1;
+  // A step that compiles, or warms up, can be longer than all the others in view.
+  const bool first_is_long = axis.width_of(steps[measured].time) >= kMinGroupPx;
+  std::int64_t last = 0;
+  for (std::int64_t step = first_is_long ? measured : measured / group * group; step < end; step = last + 1) {
+    last = first_is_long && step == measured ? step : std::min(count, ((step / group) + 1) * group) - 1;
     if (steps[step].compacted || steps[last].compacted) continue;
     const TimeRange time{steps[step].time.begin_ns, steps[last].time.end_ns};
     if (!time.touches(axis.view)) continue;

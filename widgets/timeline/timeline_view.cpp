@@ -96,7 +96,7 @@ void TimelineView::set_camera_clock() {
 void TimelineView::build_rows() {
   const int lane = metrics_.lane_height;
   rows_.show_only(session_.processes_in_view());
-  rows_.build(session_.snapshot(), lane, std::clamp(height() / 5, 2 * lane, 7 * lane));
+  rows_.build(session_.snapshot(), lane, std::min(height() / 5, 7 * lane));
 }
 
 // Another process may not have been laid out, or may lie out of sight.
@@ -245,11 +245,12 @@ void TimelineView::find(SearchDirection direction) {
   }
   const SpanRef& selected = session_.selection().span;
   const TimeRange view = camera_.view();
-  const std::int64_t edge_ns = direction == SearchDirection::Forward ? view.begin_ns - 1 : view.end_ns;
+  // A selected step is shown with the ends of its neighbours, which are not where the user is looking.
+  const TimeRange focus = selected_time().value_or(view);
+  const std::int64_t begin_ns = focus.touches(view) ? std::max(view.begin_ns, focus.begin_ns) : view.begin_ns;
+  const std::int64_t edge_ns = direction == SearchDirection::Forward ? begin_ns - 1 : view.end_ns;
   const std::int64_t from_ns =
-      selected && selected.begin_ns <= view.end_ns && selected_time().value_or(view).touches(view)
-          ? selected.begin_ns
-          : edge_ns;
+      selected && selected.begin_ns <= view.end_ns && focus.touches(view) ? selected.begin_ns : edge_ns;
   search_job_.start(
       [=](std::stop_token stop) -> std::optional<Span> {
         const auto found = stepscope::find_next(*process, SpanMatcher(process->catalog, text.toStdString()),

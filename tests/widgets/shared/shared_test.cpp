@@ -197,12 +197,14 @@ class SharedTest : public QObject {
   void a_sparkline_keeps_one_nan_among_many_steps() {
     const SnapshotPtr snapshot = synthetic_snapshot(600, {.detail_every = 0, .nan_step = 301});
     const Process& process = *snapshot->processes.front();
-    Series norms;
-    norms.update(process.history.gradients.at(parameter_named(process, "blocks.0.linear.bias")));
+    std::vector<Extent> norms;
+    for (const GradientSample& sample :
+         process.history.gradients.at(parameter_named(process, "blocks.0.linear.bias")))
+      norms.push_back(Extent::of_gradient(sample));
     QImage image(60, 16, QImage::Format_RGB32);
     image.fill(Qt::white);
     QPainter painter(&image);
-    paint_sparkline(painter, image.rect(), norms, 600, Qt::black);
+    paint_sparkline(painter, image.rect(), norms, Qt::black);
     QCOMPARE(image.pixelColor(30, 1), theme().non_finite);
     QCOMPARE(image.pixelColor(40, 1), QColor(Qt::white));
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "model/analysis/span_queries.h"
+#include "model/format/observation_kind.h"
 #include "tests/widgets/shared/chart_driver.h"
 #include "widgets/shared/theme.h"
 #include "widgets/timeline/ruler.h"
@@ -216,6 +217,54 @@ class TimelineViewTest : public QObject {
     at.session.set_search_text(QStringLiteral("nothing like it"));
     after(&TimelineView::find_next);
     QVERIFY(messages.back().front().toString().startsWith(u"No recorded"));
+  }
+
+  void a_search_begins_in_the_selected_step_though_its_neighbour_shows() {
+    Fixture at;
+    at.feed.add_steps(4);
+    at.go_to(2);
+    for (int times = 0; times < 4; ++times) at.view.zoom_out();
+    QVERIFY(eventually([&] { return at.shown().contains(at.span_named("aten::addmm", 1).span.begin_ns); }));
+    at.session.set_search_text(QStringLiteral("aten::addmm"));
+    at.view.find_next();
+    finish_jobs();
+    QVERIFY(at.time_of(2).contains(at.selected().begin_ns));
+  }
+
+  void compilations_show_over_the_phases_of_light_steps_and_a_recompile_is_amber() {
+    Fixture at({.detailed_steps = 0, .detail_every = 0});
+    std::uint64_t earlier = 0;
+    at.feed.edit_summary = [&](Summary& summary) {
+      const std::int64_t end_ns = summary.marks.back().time_ns;
+      summary.observations.push_back(
+          {.time_ns = end_ns,
+           .kind = ObservationKind::Compilation,
+           .count = static_cast<std::uint64_t>(end_ns - summary.marks.front().time_ns),
+           .total = earlier++,
+           .text = "forward"});
+    };
+    at.feed.add_steps(2);
+    const SceneMetrics metrics;
+    const QRect middle(430, metrics.phases_top(), 20, metrics.lane_height);
+    at.go_to(0);
+    QVERIFY(eventually([&] { return at.shows_just(0); }));
+    QVERIFY(pixels_of(at.view, theme().muted_text, middle) >= middle.width());
+    QCOMPARE(pixels_of(at.view, theme().warning, middle), 0);
+    QVERIFY(tooltip_at(at.view, middle.center()).contains(QLatin1String("Compiling forward")));
+    at.go_to(1);
+    QVERIFY(eventually([&] { return at.shows_just(1); }));
+    QVERIFY(pixels_of(at.view, theme().warning, middle) >= middle.width());
+    const QString tooltip = tooltip_at(at.view, middle.center() + QPoint(1, 0));
+    QVERIFY2(tooltip.contains(u"Recompiling forward") && tooltip.contains(u"TORCH_LOGS"),
+             qPrintable(tooltip));
+  }
+
+  void a_low_view_folds_the_memory_track_to_show_the_lanes() {
+    Fixture at;
+    at.feed.add_steps(2);
+    QVERIFY(!at.view.scene().rows.pinned()->folded);
+    at.view.resize(800, 140);
+    QVERIFY(eventually([&] { return at.view.scene().rows.pinned()->folded; }));
   }
 
   void the_jump_key_goes_between_forward_and_backward() {
