@@ -1,6 +1,9 @@
-stepscope_qt_test(window_test SOURCES window_test.cpp LIBRARIES stepscope_viewer stepscope_publish stepscope_test_support)
-target_compile_definitions(window_test PRIVATE VIEWER_PROGRAM="$<TARGET_FILE:stepscope-viewer>")
-add_dependencies(window_test stepscope-viewer)
+foreach(name IN ITEMS command_line_test legibility_test saving_test window_test)
+  stepscope_qt_test(${name} SOURCES ${name}.cpp LIBRARIES stepscope_viewer stepscope_publish stepscope_test_support)
+endforeach()
+target_link_libraries(legibility_test PRIVATE stepscope_simulated_job)
+target_compile_definitions(command_line_test PRIVATE VIEWER_PROGRAM="$<TARGET_FILE:stepscope-viewer>")
+add_dependencies(command_line_test stepscope-viewer)
 
 if(STEPSCOPE_TORCH)
   stepscope_qt_test(live_trainer_test SOURCES live_trainer_test.cpp LIBRARIES stepscope_viewer)

@@ -6,6 +6,7 @@
 #include <QFileDialog>
 #include <QLineEdit>
 #include <QSettings>
+#include <QToolButton>
 
 #include "app/viewer/main_window.h"
 #include "app/viewer/workspace.h"
@@ -42,6 +43,10 @@ class WindowDriver {
   void press(const QKeySequence& keys) {
     activate();
     QTest::keySequence(&window, keys);
+  }
+
+  void cancel(const char* progress) const {
+    window.findChild<QWidget*>(progress)->findChild<QToolButton*>()->click();
   }
 
   QAction* action(const QString& text) const {
