@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include <array>
 #include <exception>
 #include <limits>
 #include <new>
@@ -18,20 +19,33 @@ constexpr int kBadUsageOrInput = 2;
 
 constexpr const char* kSourceHelp = "A capture, a torch.profiler trace, or the address of a live run";
 
-constexpr const char* kExamples = R"(Examples:
-  stepscope run train.py --epochs 3          record a script and watch it live
-  stepscope run -o a.stepscope --no-gui -- torchrun --nproc-per-node 2 train.py
-  stepscope a.stepscope                      open a capture in the window
-  stepscope ssh://gpu-node                   watch the run that is going on there
-  stepscope report a.stepscope --json        its summary, for a script
-  stepscope diff a.stepscope b.stepscope     what changed between two runs
-  stepscope autograd a.stepscope --step 3    the backward nodes of one step
-  stepscope lineage a.stepscope --parameter fc.weight --step 3
-  stepscope export a.stepscope -o spans.csv  one row for each span
-  stepscope screenshot a.stepscope -o a.png --theme dark
+constexpr std::array<std::string_view, 17> kExamples{
+    "run train.py --epochs 3          record a script and watch it live",
+    "run -o a.stepscope --no-gui -- torchrun --nproc-per-node 2 train.py",
+    "a.stepscope                      open a capture in the window",
+    "ssh://gpu-node                   watch the run that is going on there",
+    "report a.stepscope               its findings, times and memory",
+    "report a.stepscope --json        all of it, for a script",
+    "diff a.stepscope b.stepscope     what changed between two runs",
+    "autograd a.stepscope --step 3    the backward nodes of one step",
+    "lineage a.stepscope --parameter fc.weight --step 3",
+    "export a.stepscope -o spans.csv  one row for each span",
+    "export a.stepscope -o gradient.npy --parameter fc.weight",
+    "screenshot a.stepscope -o a.png --theme dark",
+    "screenshot a.stepscope -o flow.png --view gradients/flow",
+    "keys                             your public key, on the laptop",
+    "keys --allow KEY                 let it watch, on the node",
+    "serve a.stepscope --listen tcp://0.0.0.0:7700",
+    "doctor                           check the set-up"};
 
-`stepscope COMMAND --help` lists a command's options.
-)";
+// Those of one command, or with no command all.
+std::string examples_text(const std::string& command) {
+  std::string text = "\nExamples:\n";
+  for (const std::string_view example : kExamples) {
+    if (example.starts_with(command)) text.append("  stepscope ").append(example).append("\n");
+  }
+  return command.empty() ? text + "\n`stepscope COMMAND --help` lists a command's options.\n" : text;
+}
 
 CLI::App* add_report(CLI::App& app, ReportArguments& arguments) {
   CLI::App* command = app.add_subcommand("report", "Print a summary of a run");
@@ -176,7 +190,8 @@ int parse_and_run(int argc, char** argv) {
     print_output(std::string(version.what()) + '\n');
     return 0;
   } catch (const CLI::Success&) {
-    print_output(app.help() + (app.get_subcommands().empty() ? '\n' + std::string(kExamples) : ""));
+    const auto chosen = app.get_subcommands();
+    print_output(app.help() + examples_text(chosen.empty() ? "" : chosen.front()->get_name()));
     return 0;
   } catch (const CLI::ParseError& error) {
     throw Error(std::string(error.what()) + "; see " + help_command());

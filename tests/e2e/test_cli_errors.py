@@ -120,6 +120,15 @@ def test_a_name_cannot_put_escape_codes_in_an_error():
     assert_refused(stepscope("report", "a\x1b[2J\nb"), r"a\x1b[2J\x0ab")
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["run", "report", "autograd", "lineage", "export", "diff", "screenshot", "keys", "serve", "doctor"],
+)
+def test_every_command_has_examples_of_its_own(command):
+    examples = stepscope(command, "--help").stdout.partition("Examples:\n")[2].splitlines()
+    assert {line.split()[1] for line in examples} == {command}
+
+
 def test_help_and_version():
     assert "stepscope run train.py" in stepscope("--help").stdout
     assert "--force" in stepscope("export", "--help").stdout

@@ -118,6 +118,11 @@ usage: stepscope run [OPTION...] SCRIPT.py [ARG...]
   -h, --help            show this text
 
 The command's arguments, input, output, signals and exit code are its own.
+
+Examples:
+  stepscope run train.py --epochs 3
+  stepscope run --watch-nan -o nan.stepscope train.py
+  stepscope run --no-gui -- torchrun --nproc-per-node 2 train.py
 )";
 }
 
