@@ -7,9 +7,12 @@ import pytest
 from recording import BUILD, Recording, counts, record, run, write_script
 
 ACCUMULATE = "torch::autograd::AccumulateGrad"
+CUSTOM_OPERATORS = BUILD / "lib" / "libcustom_operators.so"  # An installed copy has none.
 
 EVERY_KIND = f"""
-    torch.ops.load_library({str(BUILD / "lib" / "libcustom_operators.so")!r})
+    has_library = {CUSTOM_OPERATORS.exists()}
+    if has_library:
+        torch.ops.load_library({str(CUSTOM_OPERATORS)!r})
 
     @torch.library.custom_op("demo::halve", mutates_args=())
     def halve(x: torch.Tensor) -> torch.Tensor:
@@ -30,7 +33,7 @@ EVERY_KIND = f"""
         optimizer = torch.optim.Adam(model.parameters(), foreach=True)
         for (x,) in torch.utils.data.DataLoader(torch.utils.data.TensorDataset(torch.randn(12, 8)), 4):
             with torch.profiler.record_function("my range"):
-                torch.ops.legacy.column_sums(torch.ops.extension.twice(x))
+                torch.ops.legacy.column_sums(torch.ops.extension.twice(x)) if has_library else x.sum(0)
             optimizer.zero_grad()
             Cube.apply(halve(model(x))).sum().backward()
             optimizer.step()
