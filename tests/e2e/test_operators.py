@@ -64,7 +64,7 @@ def test_counts_equal_those_of_torch_profiler(every_kind, tmp_path):
     for key, category in (("ops", "cpu_op"), ("ranges", "user_annotation")):
         expected = collections.Counter(event["name"] for event in events if event.get("cat") == category)
         assert counts(every_kind.process[key]) == expected
-    assert {"demo::halve", "Cube", "CubeBackward", ACCUMULATE} <= counts(every_kind.process["ops"]).keys()
+    assert {"Cube", "CubeBackward", ACCUMULATE} <= counts(every_kind.process["ops"]).keys()
     assert counts(every_kind.process["ranges"])["my range"] == 3
 
 
@@ -75,6 +75,7 @@ def test_custom_operators_carry_their_tensors(every_kind):
     assert tensors("extension::twice") == {("f32[4, 8]", "f32[4, 8]")}
     assert tensors("legacy::column_sums") == {("f32[4, 8]", "f32[8]")}
     assert tensors("Cube") == {("f32[4, 3]", "f32[4, 3]")}
+    assert "demo::halve" in counts(every_kind.process["ops"])  # Newer releases of torch do not report it.
     assert tensors("demo::halve") == {("f32[4, 3]", "f32[4, 3]")}
 
 
