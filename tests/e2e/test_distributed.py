@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import subprocess
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,8 @@ def test_spawned_ranks_know_their_place(spawned):
         {"basis": "same_clock", "offset_us": 0, "uncertainty_us": 0}
     ] * 2
     groups = processes[1]["collectives"]["groups"]
-    assert [(each["ranks"], each["backend"]) for each in groups] == [([0, 1], "gloo"), ([1], "gloo")]
+    alone = [] if version("torch").startswith("2.8.") else [1]  # That one does not tell.
+    assert [(each["ranks"], each["backend"]) for each in groups] == [([0, 1], "gloo"), (alone, "gloo")]
 
 
 def test_collectives_have_their_sizes_and_match_across_ranks(spawned):

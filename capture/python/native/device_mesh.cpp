@@ -39,8 +39,10 @@ std::vector<std::int32_t> ranks_of_group(PyObject* group) {
 std::optional<std::vector<std::int32_t>> ranks_along(PyObject* mesh, std::span<const MeshAxis> axes,
                                                      MeshAxis wanted, std::int32_t rank) {
   static const Name rank_map_name("_flatten_rank_map");
+  static const Name older_rank_map_name("_flatten_mesh_list");  // Up to torch 2.9.
   static const Name group_names_name("_dim_group_names");
   PyObject* rank_map = own_attribute(mesh, rank_map_name);
+  if (rank_map == nullptr) rank_map = own_attribute(mesh, older_rank_map_name);
   PyObject* group_names = own_attribute(mesh, group_names_name);
   std::vector<std::int32_t> rank_at;
   std::unordered_map<std::int32_t, Py_ssize_t> index_of;

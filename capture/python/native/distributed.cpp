@@ -80,15 +80,18 @@ void for_each_fsdp_parameter(Visit visit) {
   static const Name states_name("_module_state_mapping");
   static const Name entries("data");
   static const Name groups_name("_fsdp_param_groups");
+  static const Name only_group_name("_fsdp_param_group");  // In older releases.
   static const Name parameters_name("fsdp_params");
   PyObject* states = own_attribute(module_attribute(states_module, states_name), entries);
+  const auto visit_group = [&](PyObject* group) {
+    PyObject* parameters = own_attribute(group, parameters_name);
+    for (Py_ssize_t i = 0; i < length(parameters); ++i) visit(element(parameters, i));
+  };
   for_each_item(states, [&](PyObject* /*module*/, PyObject* reference) {
     const Ref state(PyWeakref_CheckRef(reference) ? PyObject_CallNoArgs(reference) : nullptr);
     PyObject* groups = own_attribute(state.get(), groups_name);
-    for (Py_ssize_t group = 0; group < length(groups); ++group) {
-      PyObject* parameters = own_attribute(element(groups, group), parameters_name);
-      for (Py_ssize_t i = 0; i < length(parameters); ++i) visit(element(parameters, i));
-    }
+    if (groups == nullptr) visit_group(own_attribute(state.get(), only_group_name));
+    for (Py_ssize_t i = 0; i < length(groups); ++i) visit_group(element(groups, i));
   });
 }
 

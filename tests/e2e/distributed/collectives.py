@@ -26,9 +26,9 @@ def call_each(rank: int, alone: dist.ProcessGroup) -> None:
     dist.all_reduce(mine)
     dist.broadcast(mine, 1)
     whole = torch.empty(12)
-    dist.all_gather_single(whole, mine)
+    getattr(dist, "all_gather_single", dist.all_gather_into_tensor)(whole, mine)
     part = torch.empty(6)
-    dist.reduce_scatter_single(part, whole)
+    getattr(dist, "reduce_scatter_single", dist.reduce_scatter_tensor)(part, whole)
     dist.all_to_all_single(torch.empty(6), mine)
     if rank == 0:
         dist.send(part, 1)
