@@ -20,7 +20,12 @@ def build_wheel(
 ) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         name: str = build.build_wheel(scratch, config_settings, metadata_directory)
-        # It keeps its tag, since pip refuses a manylinux tag that is newer than the machine that built it.
-        repair = ["repair", "--no-update-tags", "--wheel-dir", wheel_directory, str(Path(scratch, name))]
-        subprocess.run([sys.executable, "-m", "auditwheel", *repair], check=True)
+        options = [
+            "--no-update-tags",  # pip refuses a manylinux tag that is newer than the machine that built it.
+            "--disable-isa-ext-check",  # Conda's start-up code needs x86-64-v2.
+            f"--wheel-dir={wheel_directory}",
+        ]
+        subprocess.run(
+            [sys.executable, "-m", "auditwheel", "repair", *options, Path(scratch, name)], check=True
+        )
     return name

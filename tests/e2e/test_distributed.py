@@ -44,7 +44,7 @@ def test_spawned_ranks_know_their_place(spawned):
         {"basis": "same_clock", "offset_us": 0, "uncertainty_us": 0}
     ] * 2
     groups = processes[1]["collectives"]["groups"]
-    alone = [] if version("torch").startswith("2.8.") else [1]  # That one does not tell.
+    alone = None if version("torch").startswith("2.8.") else [1]  # That one does not tell.
     assert [(each["ranks"], each["backend"]) for each in groups] == [([0, 1], "gloo"), (alone, "gloo")]
 
 
