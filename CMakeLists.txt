@@ -1,11 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
 project(Stepscope VERSION 0.1.0 LANGUAGES CXX)
 
+include(CMakeDependentOption)
 option(STEPSCOPE_VIEWER "Build the Qt viewer" ON)
 option(STEPSCOPE_CAPTURE "Build the capture core; needs CUPTI's headers" ON)
-option(STEPSCOPE_TORCH "Build the shim for Python's torch now, and the examples" ${STEPSCOPE_CAPTURE})
-option(STEPSCOPE_PACKAGE "Build the Python package; needs no torch" ${STEPSCOPE_TORCH})
-option(STEPSCOPE_TESTS "Build tests and benchmarks" ${STEPSCOPE_CAPTURE})
+cmake_dependent_option(STEPSCOPE_TORCH "Build the shim for Python's torch now" ON STEPSCOPE_CAPTURE OFF)
+cmake_dependent_option(STEPSCOPE_PACKAGE "Build the Python package" ${STEPSCOPE_TORCH} STEPSCOPE_CAPTURE OFF)
+cmake_dependent_option(STEPSCOPE_TESTS "Build tests and benchmarks" ON STEPSCOPE_CAPTURE OFF)
 option(STEPSCOPE_FUZZERS "Link the fuzzers; needs clang and -fsanitize=fuzzer-no-link" OFF)
 
 include(cmake/settings.cmake)

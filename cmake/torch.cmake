@@ -20,9 +20,13 @@ find_library(TORCH_CPU_LIBRARY torch_cpu ${torch_places})
 find_library(TORCH_C10_LIBRARY c10 ${torch_places})
 set(TORCH_VERSION_FILE ${torch_package}/version.py CACHE INTERNAL "")
 
-add_library(stepscope_libtorch INTERFACE)
-target_include_directories(stepscope_libtorch SYSTEM INTERFACE
+add_library(stepscope_torch_files INTERFACE)
+target_include_directories(stepscope_torch_files SYSTEM INTERFACE
   ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
-target_link_libraries(stepscope_libtorch INTERFACE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
-# RecordFunction has a member that depends on NDEBUG, and torch is built with it.
+target_link_libraries(stepscope_torch_files INTERFACE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
+
+add_library(stepscope_libtorch INTERFACE)
+target_link_libraries(stepscope_libtorch INTERFACE stepscope_torch_files)
+# RecordFunction has a member that depends on NDEBUG, and torch is built with it. The user's code keeps its
+# assertions.
 target_compile_definitions(stepscope_libtorch INTERFACE NDEBUG)

@@ -1,4 +1,4 @@
-add_library(stepscope_cli_support STATIC installation.cpp viewer_program.cpp)
+add_library(stepscope_cli_support STATIC installation.cpp run/process.cpp viewer_program.cpp)
 add_subdirectory(run)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

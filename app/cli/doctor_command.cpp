@@ -82,14 +82,14 @@ class Doctor {
   std::string run_python(const std::string& part) {
     const fs::path log = folder_ / (part + ".log");
     const pid_t parent = getpid();
-    const pid_t child = start_process(
-        {find_program("python") ? "python" : "python3", "-m", "stepscope._doctor", part, folder_.string()},
-        {{"PYTHONPATH", *python_path()}, {"STEPSCOPE_CAPTURE", ""}}, [&] {
-          die_with_parent(parent);
-          alarm(kPatienceSeconds);
-          dup2(STDERR_FILENO, STDOUT_FILENO);  // Where Python says that it is compiling.
-          dup2(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
-        });
+    const pid_t child =
+        start_process({*find_python(), "-m", "stepscope._doctor", part, folder_.string()},
+                      {{"PYTHONPATH", *python_path()}, {"STEPSCOPE_CAPTURE", ""}}, [&] {
+                        die_with_parent(parent);
+                        alarm(kPatienceSeconds);
+                        dup2(STDERR_FILENO, STDOUT_FILENO);  // Where Python says that it is compiling.
+                        dup2(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
+                      });
     int status = -1;
     waitpid(child, &status, 0);
     facts_ = nlohmann::json::parse(std::ifstream(folder_ / "facts.json"), nullptr, false);
@@ -102,7 +102,7 @@ class Doctor {
       say("note", "torch", kNoPythonPackage);
       return false;
     }
-    if (!find_program("python") && !find_program("python3"))
+    if (!find_python())
       return fail("torch", "there is no python on PATH; activate the environment that has torch");
     const std::string failure = run_python("main");
     if (!facts_.contains("torch")) {
@@ -125,6 +125,7 @@ class Doctor {
       say("note", "CUPTI", "not used, since this torch has no CUDA");
       return false;
     }
+    if (facts_.contains("cuda_error")) say("note", "CUDA", facts_["cuda_error"]);
     const char* chosen = std::getenv("STEPSCOPE_CUPTI");
     const std::string loaded = facts_.value("cupti", "");
     if (chosen != nullptr && *chosen != '\0') {

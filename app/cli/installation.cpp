@@ -1,10 +1,14 @@
 #include "app/cli/installation.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <ranges>
 #include <string_view>
+#include <vector>
+
+#include "app/cli/run/process.h"
 
 namespace stepscope {
 namespace {
@@ -35,6 +39,14 @@ std::optional<std::string> find_program(const std::string& name) {
   return std::nullopt;
 }
 
+std::optional<std::string> find_python() {
+  const char* own = std::getenv("STEPSCOPE_OWN_PYTHON");  // From pip's launcher.
+  for (const char* name : {own, "python", "python3"}) {
+    if (name != nullptr && find_program(name)) return name;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> python_path() {
   // In a build folder, in a wheel, and after `cmake --install`.
   for (const char* place : {"python/stepscope/_boot", "_boot", "lib/stepscope/python/stepscope/_boot"}) {
@@ -44,6 +56,19 @@ std::optional<std::string> python_path() {
     return inherited != nullptr && *inherited != '\0' ? boot + ":" + inherited : boot;
   }
   return std::nullopt;
+}
+
+void yield_to_copy_with_package(std::span<char* const> arguments) {
+  const std::optional<std::string> python = find_python();
+  if (python_path() || !python) return;
+  int status = -1;
+  const pid_t probe =
+      start_process({*python, "-c", "import stepscope.__main__"}, {}, [] { close(STDERR_FILENO); });
+  if (waitpid(probe, &status, 0) < 0 || status != 0) return;
+  std::vector<const char*> words{python->c_str(), "-m", "stepscope"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  words.push_back(nullptr);
+  execvp(words.front(), const_cast<char* const*>(words.data()));
 }
 
 }  // namespace stepscope

@@ -9,6 +9,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/installation.h"
 #include "app/cli/run/run_command.h"
 #include "model/format/error.h"
 
@@ -217,7 +218,9 @@ int main(int argc, char** argv) {
   try {
     // The words after `run` are mostly the script's, so it parses them itself.
     const std::span<char* const> words(argv, argc);
-    if (argc > 1 && words[1] == std::string_view("run")) return stepscope::run_command(words.subspan(2));
+    const std::string_view command = argc > 1 ? words[1] : "";
+    if (command == "run" || command == "doctor") stepscope::yield_to_copy_with_package(words.subspan(1));
+    if (command == "run") return stepscope::run_command(words.subspan(2));
     return stepscope::parse_and_run(argc, argv);
   } catch (const std::bad_alloc&) {
     stepscope::print_error("out of memory; try a machine with more");

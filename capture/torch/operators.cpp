@@ -12,6 +12,7 @@
 
 #include "capture/torch/allocator.h"
 #include "capture/torch/observers.h"
+#include "capture/torch/shim.h"
 #include "capture/torch/switched_callback.h"
 #include "model/format/names.h"
 
@@ -129,3 +130,13 @@ void observe_operators(bool on) {
 }
 
 }  // namespace stepscope::shim
+
+void* ss_shim_range_begin(const char* name) {
+  auto callbacks = at::getStepCallbacksUnlessEmpty(at::RecordScope::USER_SCOPE);
+  if (!callbacks) return nullptr;
+  auto range = std::make_unique<at::RecordFunction>(std::move(*callbacks));
+  range->before(std::string(name));
+  return range.release();
+}
+
+void ss_shim_range_end(void* range) { delete static_cast<at::RecordFunction*>(range); }

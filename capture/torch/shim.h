@@ -15,6 +15,10 @@ SS_API const char* ss_shim_torch_version(void);
 /* Finds backward passes from their nodes, for front ends that cannot see backward() being called. */
 SS_API void ss_shim_observe_backward(bool on);
 
+/* A named range. The first gives null if nothing observes it, and otherwise what the second takes. */
+SS_API void* ss_shim_range_begin(const char* name);
+SS_API void ss_shim_range_end(void* range);
+
 /* The Python object that wraps a tensor, borrowed, or null if it has none. */
 SS_API void* ss_shim_python_object(const ss_tensor* tensor);
 

@@ -157,7 +157,11 @@ ss_tensor_view view_of(const c10::TensorImpl& tensor) {
 // Other devices may lack doubles, events or asynchronous copies. ROCm goes by the name of CUDA.
 bool is_readable_on_device(const ss_tensor* tensor) {
   const c10::TensorImpl& impl = unwrap(tensor);
+#ifdef STEPSCOPE_TORCH_CUDA
   if (!impl.key_set().has_backend(c10::BackendComponent::CUDABit) && !cpu_is_device) return false;
+#else
+  if (!cpu_is_device) return false;  // Without the CUDA part, a reading could spoil a graph.
+#endif
   const ss_tensor_view view = metadata_of(impl);
   return view.float_type != SS_NOT_FLOAT && is_plain(impl, view);
 }

@@ -20,9 +20,8 @@ enum class ObservationKind : std::uint8_t {
   OutOfMemory,
   // One of the recorder's tables is full, at `count` entries. `text` says which, and what follows.
   LimitReached,
-  // torch.compile worked for the `count` nanoseconds up to this moment, for a call at `source`. `text` says
-  // on
-  // what, and `total` how often it had compiled that before.
+  // torch.compile worked on `text` for the `count` nanoseconds up to this moment, for a call at `source`.
+  // It had compiled that `total` times before.
   Compilation,
 };
 

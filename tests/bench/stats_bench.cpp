@@ -90,7 +90,10 @@ std::pair<Statistics, Histogram> statistics_and_histogram(Elements elements) {
   return {statistics, std::move(histogram)};
 }
 
-void configure(benchmark::Benchmark* run) {
+// Its type has moved between versions of the library.
+using Registered = decltype(benchmark::RegisterBenchmark("", beside_plain_read<measure_full>));
+
+void configure(Registered run) {
   run->ArgName("f32")->Arg(32)->Arg(1024)->Arg(65'536)->Arg(25'000'000)->UseManualTime()->Iterations(41);
 }
 

@@ -96,19 +96,24 @@ def test_torch_profiler_and_stepscope_each_see_everything(tmp_path, with_stack):
     assert recording.modules()["first"]["calls"] == len(first_norms(recording)) == 7
 
 
-def test_cprofile_keeps_its_place(tmp_path):
+@pytest.mark.parametrize("where", ["main", "thread"])
+def test_cprofile_keeps_its_place(tmp_path, where):
     recording = record(
         tmp_path,
         MODEL,
         """
-        import cProfile, pstats
-        train(2)
-        with cProfile.Profile() as profiler:
-            train(3)
-        train(2)
+        import concurrent.futures, cProfile, pstats
+        profiler = cProfile.Profile()
+        def work():
+            train(2)
+            with profiler:
+                train(3)
+            train(2)
+        work() if sys.argv[1] == "main" else concurrent.futures.ThreadPoolExecutor().submit(work).result()
         calls = {key[2]: row[0] for key, row in pstats.Stats(profiler).stats.items() if key[0] == __file__}
         print(json.dumps({"calls": calls["forward"], "norms": norms}))
         """,
+        arguments=[where],
     )
     norms = recording.printed["norms"]
     assert recording.printed["calls"] == 3

@@ -131,6 +131,33 @@ def test_a_compiler_that_fails_leaves_training_alone_and_the_doctor_explains(use
     assert "another compiler in CXX" in failure
 
 
+def test_the_processes_of_a_run_do_not_each_try_a_compiler_that_fails(user):
+    user.use_compiler(f'echo >>"{user.folder}/compiled"; exit 1')
+    thrice = "for i in 1 2 3; do python train.py; done"
+    result = run(user.program, "run", "--", "sh", "-c", thrice, cwd=user.folder, env=user.variables)
+    assert result.stdout == "trained\n" * 3
+    assert user.compilations() == 1
+    user.use_quick_compiler()
+    assert user.train().process["steps"] == 3
+
+
+def test_a_shim_that_others_could_have_written_is_not_loaded(user):
+    user.use_quick_compiler()
+    user.train()
+    (folder,) = user.cache.glob("shims/*")
+    folder.chmod(0o777)
+    assert "others can write there" in user.train().result.stderr
+    assert user.compilations() == 2
+
+
+def test_the_viewers_own_command_passes_a_run_on_to_the_copy_that_python_has(user):
+    (user.folder / "viewer" / "bin").mkdir(parents=True)
+    user.program = shutil.copy(user.program, user.folder / "viewer" / "bin")
+    assert "install Stepscope beside torch, with pip" in user.train().result.stderr
+    user.variables["PYTHONPATH"] = str(BUILD / "python")
+    assert user.train().process["steps"] == 3
+
+
 def test_a_package_for_another_python(user, tmp_path):
     copy = shutil.copytree(user.program.parents[1], tmp_path / "copy")
     (native,) = copy.rglob("_native.*.so")

@@ -55,11 +55,12 @@ def test_a_closed_pipe_ends_the_command_quietly():
 
 def test_a_cpp_program_finds_the_package(tmp_path):
     shutil.copy(EXAMPLE, tmp_path)
+    (tmp_path / "assertions.cpp").write_text("#ifdef NDEBUG\n#error they are off\n#endif\n")
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.20)
         project(Example CXX)
         find_package(Stepscope 0.1 REQUIRED)
-        add_executable(example {EXAMPLE.name})
+        add_executable(example {EXAMPLE.name} assertions.cpp)
         target_link_libraries(example PRIVATE Stepscope::capture)
     """)
     places = [f"-DCMAKE_PREFIX_PATH={stepscope.cmake_prefix_path}", f"-DPython_EXECUTABLE={sys.executable}"]

@@ -33,8 +33,8 @@ GVC_t* context() {
   return made;
 }
 
-void set(void* object, std::string name, const std::string& value) {
-  agsafeset(object, name.data(), value.c_str(), "");
+void set(void* object, std::string name, std::string value) {
+  agsafeset(object, name.data(), value.data(), std::string().data());  // Not const before Graphviz 2.50.
 }
 
 // std::to_string would follow the locale, and Graphviz does not.

@@ -227,9 +227,11 @@ void RowView::build_column_menu() {
     action->setToolTip(rows_.headerData(column, Qt::Horizontal, Qt::ToolTipRole).toString());
     action->setCheckable(true);
     action->setChecked(!wanted.starts_hidden);
+    action->setData(!wanted.starts_hidden);  // Whether it is wanted; the check mark says whether it is shown.
     setColumnHidden(column, wanted.starts_hidden);
     connect(action, &QAction::triggered, this, [this, column](bool shown) {
       chosen_by_user_ = true;
+      action_of(column).setData(shown);
       sized_by_user_ = false;
       fit_columns();
       updateGeometries();
@@ -250,6 +252,7 @@ void RowView::offer_column(int column, bool offered) {
   if (action.isVisible() == offered) return;
   action.setVisible(offered);
   action.setChecked(offered);
+  action.setData(offered);
   sized_by_user_ = false;
   fit_columns();
   horizontalScrollBar()->setValue(0);
@@ -258,8 +261,7 @@ void RowView::offer_column(int column, bool offered) {
 bool RowView::is_column_wanted(int column) const {
   if (column == 0) return true;
   const QAction& action = action_of(column);
-  return action.isVisible() &&
-         (chosen_by_user_ ? action.isChecked() : !rows_.columns()[column].starts_hidden);
+  return action.isVisible() && action.data().toBool();
 }
 
 QModelIndex RowView::from_rows(const QModelIndex& index) const { return order_->mapFromSource(index); }
@@ -328,7 +330,7 @@ void RowView::fit_columns() {
   int name_width = viewport()->width();
   bool fits = true;
   for (int column = 1; column < rows_.columnCount(); ++column) {
-    const bool wanted = is_column_wanted(column);
+    const bool wanted = is_column_wanted(column) && (!chosen_by_user_ || action_of(column).isChecked());
     const int width = natural_width(column);
     if (wanted) fits = fits && name_width - width >= narrowest;
     const bool shown = wanted && (fits || chosen_by_user_);

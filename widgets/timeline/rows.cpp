@@ -40,7 +40,7 @@ QString track_title(const Process& process, const LaneKey& key) {
 
 // Python stacks are dozens of frames deep.
 bool starts_folded(const GroupKey& group) {
-  return group.track == Track::Python || group.track == Track::DeviceNotes;
+  return group.track == Track::Python || group.track == Track::DeviceNotes || group.is_cramped;
 }
 
 std::set<ThreadId> threads_with_spans(const Process& process) {
@@ -129,13 +129,11 @@ void Rows::add_threads(const Process& process) {
 }
 
 void Rows::make_memory(Row& row) const {
-  row.group = {.stream = row.process->stream, .memory = true};
-  row.title = QStringLiteral("Memory");
-  // In a low view the chart would leave no room for the lanes, so it starts folded.
   const int least_chart_px = 2 * lane_height_px_;
-  const bool is_low = chart_height_px_ < least_chart_px;
-  row.folded =
-      is_folded(*row.group) != is_low || !why_trace_lacks(row.process->info, TracePart::Memory).empty();
+  row.group = {
+      .stream = row.process->stream, .memory = true, .is_cramped = chart_height_px_ < least_chart_px};
+  row.title = QStringLiteral("Memory");
+  row.folded = is_folded(*row.group) || !why_trace_lacks(row.process->info, TracePart::Memory).empty();
   row.height = lane_height_px_ + 1 + (row.folded ? 0 : std::max(chart_height_px_, least_chart_px));
 }
 

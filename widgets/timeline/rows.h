@@ -20,6 +20,7 @@ struct GroupKey {
   std::optional<Track> track;
   bool memory = false;
   std::optional<std::int32_t> gpu;
+  bool is_cramped = false;  // Memory in a low view, where its chart would leave no room for the lanes.
   auto operator<=>(const GroupKey&) const = default;
 };
 

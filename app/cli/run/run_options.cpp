@@ -77,10 +77,8 @@ void check_script(const std::string& script) {
   }
 }
 
-std::string find_python() {
-  for (const char* name : {"python", "python3"}) {
-    if (find_program(name)) return name;
-  }
+std::string required_python() {
+  if (const auto python = find_python()) return *python;
   throw Error("there is no python on PATH; activate the environment that has torch");
 }
 
@@ -151,7 +149,7 @@ RunOptions parse_run_options(std::span<char* const> arguments) {
     check_command(options.command.front());
   } else {
     check_script(options.command.front());
-    options.command.insert(options.command.begin(), find_python());
+    options.command.insert(options.command.begin(), required_python());
   }
   options.name_hint = name_hint(options.command);
   return options;

@@ -16,7 +16,8 @@ namespace {
 
 CallListener listener{};
 bool is_enabled = false;
-bool has_paused = false;
+const PyThreadState* paused_for = nullptr;
+thread_local bool uses_torch = false;
 thread_local std::vector<PyObject*> open_codes;
 
 // A generator is reported as called and as returning around every yield.
@@ -32,6 +33,7 @@ int on_event(PyObject* /*unused*/, PyFrameObject* frame, int event, PyObject* re
   auto* code = reinterpret_cast<PyObject*>(running.f_code);
   if (event == PyTrace_CALL) {
     if (!listener.is_watched(code) || resumes(running)) return 0;
+    uses_torch = true;
     open_codes.push_back(code);
     listener.on_start(code);
   } else if (!open_codes.empty() && open_codes.back() == code && (result == nullptr || !yields(running))) {
@@ -51,13 +53,15 @@ void replace_in_all_threads(Py_tracefunc before, Py_tracefunc after) {
     replace(thread, before, after);
 }
 
-// On the main thread, just after any profile function was set.
+// Just after a profile function was set on this thread.
 int check_holder(void* /*unused*/) {
   if (!is_enabled) return 0;
-  const Py_tracefunc holder = PyThreadState_Get()->c_profilefunc;
-  if (holder == nullptr || holder == on_event) {
+  const PyThreadState* thread = PyThreadState_Get();
+  if (thread->c_profilefunc == nullptr || thread->c_profilefunc == on_event) {
     replace_in_all_threads(nullptr, on_event);
-    if (std::exchange(has_paused, false)) ss_resume();
+    if (paused_for != thread) return 0;
+    paused_for = nullptr;
+    ss_resume();
     return 0;
   }
   for (; !open_codes.empty(); open_codes.pop_back()) listener.on_end(open_codes.back(), Py_None);
@@ -65,12 +69,24 @@ int check_holder(void* /*unused*/) {
   ss_warn(
       "recording is paused while another profiler runs, since Python 3.11 serves only one; 3.12 serves both");
   ss_pause();
-  has_paused = true;
+  paused_for = thread;
   return 0;
 }
 
+int check_holder_once(PyObject* /*unused*/, PyFrameObject* /*frame*/, int /*event*/, PyObject* /*result*/) {
+  PyEval_SetTrace(nullptr, nullptr);
+  return check_holder(nullptr);
+}
+
+// This comes before the change. Only the main thread runs pending calls, so another borrows its trace
+// function.
 int on_audit_event(const char* event, PyObject* /*arguments*/, void* /*unused*/) {
-  if (is_enabled && std::string_view(event) == "sys.setprofile") Py_AddPendingCall(check_holder, nullptr);
+  if (!is_enabled || std::string_view(event) != "sys.setprofile" || !uses_torch) return 0;
+  if (_PyOS_IsMainThread() != 0) {
+    Py_AddPendingCall(check_holder, nullptr);
+  } else if (PyThreadState_Get()->c_tracefunc == nullptr) {
+    PyEval_SetTrace(check_holder_once, nullptr);
+  }
   return 0;
 }
 
@@ -81,13 +97,15 @@ void enable_profile_hook(const CallListener& new_listener) {
   PyErr_Clear();
   listener = new_listener;
   is_enabled = true;
+  uses_torch = true;
   open_codes.clear();
   replace_in_all_threads(nullptr, on_event);
-  Py_AddPendingCall(check_holder, nullptr);
+  check_holder(nullptr);
 }
 
 void disable_profile_hook() {
-  is_enabled = has_paused = false;
+  is_enabled = false;
+  paused_for = nullptr;
   replace_in_all_threads(on_event, nullptr);
 }
 

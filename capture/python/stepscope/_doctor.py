@@ -17,6 +17,7 @@ from torch import nn
 import stepscope
 from stepscope._doctor_device import Device
 from stepscope._installation import check_python
+from stepscope._torch_build import TorchFiles
 
 _LAST_DETAILED_STEP = 99
 _STEPS = 110
@@ -151,6 +152,10 @@ def main(part: str, folder: Path, device: Device | None) -> None:
         return facts.note(build_error=str(error))
     if not hasattr(sys, "monitoring"):
         facts.note(limits="on 3.11, capture costs more and yields to other profilers; 3.12 is better")
+    try:
+        TorchFiles.find().cuda()
+    except ImportError as error:
+        facts.note(cuda_error=str(error))
     with facts.record("cpu"):
         _train_briefly("cpu")
     if device is not None:

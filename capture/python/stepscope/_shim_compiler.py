@@ -15,7 +15,7 @@ import torch
 
 from stepscope._installation import PREFIX, SHIM_SOURCES
 from stepscope._progress import Progress
-from stepscope._torch_build import TorchFiles
+from stepscope._torch_build import CudaFiles, TorchFiles
 
 # RecordFunction has a member that depends on NDEBUG, and torch is built with it.
 _FLAGS = [
@@ -48,13 +48,13 @@ def _compilers() -> Iterator[list[str]]:
                 yield words
 
 
-def _arguments(files: TorchFiles, output: Path) -> list[str]:
+def _arguments(files: TorchFiles, cuda: CudaFiles | None, output: Path) -> list[str]:
     """One translation unit, since nearly all the time goes into torch's headers."""
     sources = sorted(SHIM_SOURCES.glob("capture/torch/*.cpp"))
     includes = [files.include, files.include / "torch/csrc/api/include"]
     libraries = [PREFIX / "lib/libstepscope_core.so", *files.libraries]
     flags = [*_FLAGS, f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}", f"-I{SHIM_SOURCES}"]
-    if cuda := files.cuda():
+    if cuda:
         sources.append(SHIM_SOURCES / "capture/torch_cuda/cuda.cpp")
         includes += cuda.includes
         libraries += cuda.libraries
@@ -70,7 +70,7 @@ def _run(command: list[str], log: Path, progress: Progress) -> bool:
         print(shlex.join(command), file=file, flush=True)
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file) as compiler:
             try:
-                while progress.elapsed_s() < _PATIENCE_S:
+                for _ in range(_PATIENCE_S):
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         return compiler.wait(timeout=1) == 0
                     progress.update()
@@ -86,10 +86,12 @@ def _first_error(log: Path) -> str:
     return line.strip().removeprefix(f"{SHIM_SOURCES}/")[:200]
 
 
-def compile_shim(files: TorchFiles, output: Path, log: Path, progress: Progress) -> None:
+def compile_shim(
+    files: TorchFiles, cuda: CudaFiles | None, output: Path, log: Path, progress: Progress
+) -> None:
     """Raises ImportError with the cause and the remedy."""
-    arguments = _arguments(files, output)
-    failure = "found no compiler for C++20; install g++ 11 or later, or name one in CXX"
+    arguments = _arguments(files, cuda, output)
+    failure = "found no compiler for C++20; install g++ 12 or later, or name one in CXX"
     for compiler in _compilers():
         progress.begin()
         if not _run([*compiler, *arguments], log, progress) or not output.exists():
@@ -101,5 +103,9 @@ def compile_shim(files: TorchFiles, output: Path, log: Path, progress: Progress)
             ctypes.CDLL(str(output))
             return
         except OSError as error:  # Such as from a compiler that is newer than this process's C++ library.
+            if "failed to map segment" in str(error):
+                raise ImportError(
+                    f"no code may run from {log.parent}; set STEPSCOPE_CACHE elsewhere"
+                ) from None
             failure = f"what {compiler[0]} compiled does not load ({error}); name another compiler in CXX"
     raise ImportError(failure)

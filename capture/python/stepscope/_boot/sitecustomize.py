@@ -22,8 +22,6 @@ _PACKAGE_PARENT = os.path.dirname(os.path.dirname(_BOOT_FOLDER))
 
 def _start_recording() -> None:
     try:
-        if sys.hexversion < 0x030B0000:
-            raise ImportError(f"{sys.executable} is older than Python 3.11")
         from stepscope._capture import start_supervised
 
         start_supervised()
@@ -57,6 +55,8 @@ class _Finder:
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name == "stepscope":
+            if sys.hexversion < 0x030B0000:
+                raise ImportError(f"{sys.executable} is older than Python 3.11")
             return PathFinder.find_spec(name, [_PACKAGE_PARENT])
         if name != "torch" or not self.waiting_for_torch:
             return None

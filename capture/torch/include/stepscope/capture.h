@@ -41,12 +41,13 @@ struct CaptureOptions {
 // A named range on the timeline, until it goes out of scope.
 class ScopedSpan {
  public:
-  explicit ScopedSpan(const std::string& name) : range_(at::RecordScope::USER_SCOPE) {
-    if (range_.isActive()) range_.before(name);
-  }
+  explicit ScopedSpan(const std::string& name) : range_(ss_shim_range_begin(name.c_str())) {}
+  ~ScopedSpan() { ss_shim_range_end(range_); }
+  ScopedSpan(const ScopedSpan&) = delete;
+  ScopedSpan& operator=(const ScopedSpan&) = delete;
 
  private:
-  at::RecordFunction range_;
+  void* range_;  // In the shim, since torch's type for it changes with NDEBUG.
 };
 
 class Capture {
