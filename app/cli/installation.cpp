@@ -65,6 +65,8 @@ void yield_to_copy_with_package(std::span<char* const> arguments) {
   const pid_t probe =
       start_process({*python, "-c", "import stepscope.__main__"}, {}, [] { close(STDERR_FILENO); });
   if (waitpid(probe, &status, 0) < 0 || status != 0) return;
+  if (const char* path = std::getenv("PATH"); path != nullptr && !find_program("stepscope-viewer"))
+    setenv("PATH", (std::string(path) + ':' + program_folder().string()).c_str(), 1);  // It may be beside us.
   std::vector<const char*> words{python->c_str(), "-m", "stepscope"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   words.push_back(nullptr);

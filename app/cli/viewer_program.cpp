@@ -17,8 +17,8 @@ std::string viewer_path() {
   const std::string name = "stepscope-viewer";
   if (const auto beside = find_program(program_folder() / name)) return *beside;
   if (const auto elsewhere = find_program(name)) return *elsewhere;
-  throw Error(name + " is neither in " + program_folder().string() +
-              " nor on PATH; install the viewer, or use `stepscope report`");
+  throw Error(name + " is not installed in " + program_folder().string() +
+              " or on PATH; install it, or use `stepscope report`");
 }
 
 bool has_display() {

@@ -5,11 +5,17 @@ import functools
 import json
 import shutil
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
+import pytest
+
 PATIENCE_S = 240
 BUILD = Path(shutil.which("stepscope") or "").parent.parent
+# What a CUDA build of torch is told on a machine without a GPU.
+NO_DRIVER = "GPU work is not recorded: there is no NVIDIA driver here; install one to train on a GPU"
+NEEDS_TWO_PROFILERS = pytest.mark.skipif(sys.version_info < (3, 12), reason="3.11 serves only one profiler")
 PRELUDE = """
 import json, sys
 import torch

@@ -1,6 +1,7 @@
 """The Python package and the C++ header."""
 
 import os
+import sys
 
 import pytest
 from recording import BUILD, Recording, counts, own_lines, record, record_command, run, write_script
@@ -150,6 +151,7 @@ def test_loader_workers_are_not_shown_as_processes(tmp_path, start_method):
     assert counts(recording.process["ops"])["aten::item"] == 4 + 1  # The loader draws a seed.
 
 
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="3.11 never warns")
 def test_fork_warns_about_the_scripts_threads_but_not_about_ours(tmp_path):
     recording = record(
         tmp_path,

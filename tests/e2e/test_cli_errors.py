@@ -202,9 +202,10 @@ def test_the_window_needs_a_display(capture):
     assert_refused(stepscope(capture), "no display", "stepscope report")
 
 
-def test_the_viewer_is_looked_for_beside_the_program(capture):
+def test_the_viewer_is_looked_for_beside_the_program_and_then_on_path(capture):
     alone = Path(shutil.copy(shutil.which("stepscope"), ".")).resolve()
-    assert_refused(stepscope(capture, program=alone, QT_QPA_PLATFORM="offscreen"), "not installed")
+    assert_refused(stepscope(capture, program=alone, QT_QPA_PLATFORM="offscreen", PATH=""), "not installed")
+    assert stepscope("screenshot", capture, "-o", "real.png", program=alone).returncode == 0
 
     Path("stepscope-viewer").write_text('#!/bin/sh\necho "$QT_QPA_PLATFORM" "$@"\n')
     Path("stepscope-viewer").chmod(0o755)

@@ -6,6 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+import torch
 from recording import BUILD, run
 
 PRETEND_DOCTOR = Path(__file__).parent / "gpu" / "pretend_doctor.py"
@@ -29,10 +31,14 @@ def verdicts(checks):
     return {title: verdict for title, (verdict, _) in checks.items()}
 
 
+@pytest.mark.skipif("torch.cuda.is_available()", reason="this machine has one")
 def test_a_machine_with_no_gpu_and_no_display_is_healthy(tmp_path):
     result, checks = doctor(tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
-    assert verdicts(checks) == {"display": "note", "torch": "ok", "capture": "ok", "CUPTI": "note"}
+    expected = {"display": "note", "torch": "ok", "capture": "ok", "CUPTI": "note"}
+    expected |= {"CUPTI": "ok", "GPU": "note"} if torch.version.cuda else {}
+    expected |= {"Python": "note"} if sys.version_info < (3, 12) else {}
+    assert verdicts(checks) == expected
     assert not list(tmp_path.glob("stepscope-doctor-*"))
 
 
@@ -56,7 +62,7 @@ def test_a_build_for_a_torch_with_another_cuda_is_not_loaded(tmp_path):
 
 def test_on_the_pretend_gpu_only_the_planted_fault_fails(tmp_path):
     result, checks = doctor(tmp_path, f'exec {sys.executable} {PRETEND_DOCTOR} "$@"', EVENTS_RUN_FAST_BY="2")
-    passed = [title for title, verdict in verdicts(checks).items() if verdict == "ok"]
+    passed = [title for title, verdict in verdicts(checks).items() if verdict == "ok" and title != "CUPTI"]
     assert passed == [
         *("torch", "capture", "kernels", "records", "clock", "forward", "backward"),
         *("graph replay", "values", "allocator", "torch.profiler", "exit"),

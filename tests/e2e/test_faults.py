@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from recording import BUILD, PATIENCE_S, Recording, counts, run
+from recording import BUILD, NO_DRIVER, PATIENCE_S, Recording, counts, run
 from trainers import Trainer, preloaded, start_nursery, wait_until
 
 
@@ -313,7 +313,7 @@ def test_a_thousand_recordings_from_python_leave_nothing_behind(launch):
 def test_a_thousand_recordings_from_cpp_leave_nothing_behind(tmp_path):
     result = run(BUILD / "test-bin" / "many_recordings", tmp_path / "run.stepscope")
     assert_flat(*map(json.loads, result.stdout.splitlines()))
-    assert result.stderr == ""
+    assert result.stderr in ("", f"stepscope: {NO_DRIVER}\n")
     assert Recording(tmp_path / "run.stepscope").process["steps"] == 1
 
 

@@ -4,9 +4,7 @@ import json
 import sys
 
 import pytest
-from recording import counts, record, run
-
-NEEDS_MONITORING = pytest.mark.skipif(sys.version_info < (3, 12), reason="3.11 serves only one profiler")
+from recording import NEEDS_TWO_PROFILERS, counts, record, run
 
 MODEL = """
 class Net(nn.Module):
@@ -88,7 +86,7 @@ print(json.dumps({{each.key: each.count for each in profiler.key_averages() if "
 """
 
 
-@pytest.mark.parametrize("with_stack", [False, pytest.param(True, marks=NEEDS_MONITORING)])
+@pytest.mark.parametrize("with_stack", [False, pytest.param(True, marks=NEEDS_TWO_PROFILERS)])
 def test_torch_profiler_and_stepscope_each_see_everything(tmp_path, with_stack):
     recording = record(tmp_path, MODEL, PROFILED.format(with_stack=with_stack))
     assert recording.printed == json.loads(run(sys.executable, tmp_path / "train.py").stdout)

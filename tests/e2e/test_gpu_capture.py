@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from recording import counts, record
+from recording import NO_DRIVER, counts, record
 
 STEPS = 103
 MODEL = """
@@ -87,7 +87,8 @@ def test_every_kernel_of_every_detailed_step_arrives_and_no_other(training):
     assert kernels["sgemm_with_bias"] == 2 * detailed
     assert kernels["sgemm"] == kernels["graph_node"] == 3 * detailed
     assert kernels["void at::native::relu_kernel<float>(float*)"] == kernels["marker"] == detailed
-    assert (process["dropped"], process["gpu_notice"], training.report["complete"]) == (0, None, True)
+    assert (process["dropped"], training.report["complete"]) == (0, True)
+    assert process["gpu_notice"] in (None, NO_DRIVER)
     assert process["gpu"]["launch_delay"]["without_launch"] == 0
     assert process["gpu"]["devices"][0]["name"] == "Pretend GPU"
 

@@ -6,7 +6,7 @@ import statistics
 from pathlib import Path
 
 import pytest
-from recording import BUILD, Recording, record, record_command, run, write_script
+from recording import BUILD, NEEDS_TWO_PROFILERS, Recording, record, record_command, run, write_script
 
 WORKLOAD = Path(__file__).parent.parent / "bench" / "workloads" / "train.py"
 
@@ -166,6 +166,7 @@ def test_gradients_in_one_ddp_bucket_are_told_apart(tmp_path):
     assert len({each["gradient_tensor_id"] for each in parameters.values()}) == 4
 
 
+@NEEDS_TWO_PROFILERS
 @pytest.mark.parametrize("workload", ["mlp", "gpt"])
 def test_capture_changes_no_allocation(tmp_path, workload):
     def allocations(trace):

@@ -322,6 +322,7 @@ def test_killing_the_supervisor_leaves_no_process():
 def install_beside_viewer(viewer_text):
     """A copy of the program, which finds the given script where the viewer would be."""
     Path("bin").mkdir()
+    Path("python").symlink_to(Path(shutil.which("stepscope")).parents[1] / "python")
     if viewer_text is not None:
         Path("bin/stepscope-viewer").write_text(f"#!{sys.executable}\n{textwrap.dedent(viewer_text)}")
         Path("bin/stepscope-viewer").chmod(0o755)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 
-from recording import BUILD, PATIENCE_S, Recording, run, write_script
+from recording import BUILD, NO_DRIVER, PATIENCE_S, Recording, run, write_script
 
 SYSTEM_FAULTS = BUILD / "test-bin" / "libsystem_faults.so"
 
@@ -99,7 +99,7 @@ class Trainer:
 
     @property
     def warnings(self):
-        lines = self.stderr.splitlines()
+        lines = self.stderr.replace(f"stepscope: {NO_DRIVER}\n", "").splitlines()
         return [line for line in lines if line.startswith("stepscope: ") and "recording to" not in line]
 
     def watch_until(self, holds, on_disk=False):

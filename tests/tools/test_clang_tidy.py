@@ -1,10 +1,13 @@
 """The linter's cache must never hide a fault."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+pytestmark = pytest.mark.skipif("CONDA_PREFIX" not in os.environ, reason="the linters come from conda-forge")
 
 SCRIPT = Path(__file__).parents[2] / "tools/clang_tidy.py"
 FAULT = "inline int* pointer() { return 0; }\n"
