@@ -21,12 +21,6 @@ Extent Extent::of_norm(std::int64_t step, double norm) {
   return norm <= 0 ? of_mark(step, SeriesMarks::kZero) : of_value(step, norm);
 }
 
-Extent Extent::of_gradient(const GradientSample& sample) {
-  if (sample.state == GradientState::Measured) return of_norm(sample.step, sample.statistics.norm());
-  const bool unreadable = sample.state == GradientState::Unreadable;
-  return of_mark(sample.step, unreadable ? SeriesMarks::kUnreadable : SeriesMarks::kNone);
-}
-
 Extent Extent::of_digest(const ValueDigest& values) {
   return {.minimum = values.minimum,
           .maximum = values.maximum,
@@ -50,17 +44,6 @@ void Extent::add(const Extent& other) {
     non_finite_step = other.non_finite_step;
   }
   marks |= other.marks;
-}
-
-void Series::update(const AppendLog<GradientSample, 64>& gradients) {
-  update(gradients,
-         [](const GradientSample& sample, std::size_t /*index*/) { return Extent::of_gradient(sample); });
-}
-
-void Series::update(const std::vector<Extent>& points) {
-  AppendLog<Extent, 64> log;
-  for (const Extent& point : points) log.push_back(point);
-  update(log, [](const Extent& point, std::size_t /*index*/) { return point; });
 }
 
 void Series::update_compacted(const StepLog& steps,

@@ -36,7 +36,6 @@ struct Extent {
 
   static Extent of_value(std::int64_t step, double value);
   static Extent of_norm(std::int64_t step, double norm);
-  static Extent of_gradient(const GradientSample& sample);
   static Extent of_digest(const ValueDigest& values);
   static Extent of_mark(std::int64_t step, std::uint8_t mark);
 
@@ -73,8 +72,6 @@ class Series {
     size_ = log.size();
     summarise();
   }
-  void update(const AppendLog<GradientSample, 64>& gradients);  // Their norms.
-  void update(const std::vector<Extent>& points);
 
   // `read(step)` as above.
   template <typename Read>

@@ -35,8 +35,6 @@ QString display_text(std::string_view untrusted) {
   return text;
 }
 
-QString escaped_text(std::string_view untrusted) { return display_text(untrusted).toHtmlEscaped(); }
-
 QString tooltip_text(const QString& plain) {
   if (plain.isEmpty()) return {};
   return QStringLiteral("<p style='white-space:pre-wrap'>%1</p>").arg(plain.toHtmlEscaped());

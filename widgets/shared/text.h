@@ -12,9 +12,6 @@ namespace stepscope {
 // It may still look like markup: give it only to what shows plain text.
 QString display_text(std::string_view untrusted);
 
-// For use inside rich text.
-QString escaped_text(std::string_view untrusted);
-
 // A whole tooltip that shows the text as it is. Qt would otherwise guess whether it is markup.
 QString tooltip_text(const QString& plain);
 

@@ -65,9 +65,9 @@ class TorchFiles:
         # Where pip puts the runtime of CUDA 13 and of 12, then conda's places, then the system's.
         roots = [packages / f"nvidia/cu{major}", packages / "nvidia/cuda_runtime"]
         roots += [prefix / each for prefix in self.package.parents[3:4] for each in (*_CUDA_TARGETS, ".")]
+        roots.append(packages / "triton/backends/nvidia")  # It has crt/, which torch's wheels lack.
         roots += [Path(f"/usr/local/cuda-{torch.version.cuda}"), Path("/usr/local/cuda")]
-        # Torch's wheel does not install crt/, but Triton's does.
-        headers = [root / "include" for root in (*roots, packages / "triton/backends/nvidia")]
+        headers = [root / "include" for root in roots]
         runtime = f"libcudart.so.{major}"
         api = _folder_with("cuda_runtime_api.h", headers)
         crt = _folder_with("crt/host_defines.h", [api, *headers] if api else [])

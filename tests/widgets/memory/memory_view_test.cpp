@@ -307,6 +307,20 @@ class MemoryViewTest : public QObject {
     }
   }
 
+  void a_column_without_room_is_still_copied_after_another_is_chosen() {
+    Run at({});
+    ModuleTree tree(at.session);
+    const ShownRows rows(tree);
+    show_at(tree, {260, 500});
+    at.add_steps(8);
+    const RowView& view = row_view(rows);
+    int squeezed = 1;
+    while (!view.isColumnHidden(squeezed) || !view.is_column_wanted(squeezed))
+      QVERIFY(++squeezed < view.model()->columnCount());
+    view.column_menu()->actions().back()->trigger();
+    QVERIFY(view.isColumnHidden(squeezed) && view.is_column_wanted(squeezed));
+  }
+
   void the_module_tree_offers_and_sorts_by_memory_columns() {
     constexpr int kWeights = 8;
     constexpr int kState = 10;

@@ -200,7 +200,7 @@ class SharedTest : public QObject {
     std::vector<Extent> norms;
     for (const GradientSample& sample :
          process.history.gradients.at(parameter_named(process, "blocks.0.linear.bias")))
-      norms.push_back(Extent::of_gradient(sample));
+      norms.push_back(Extent::of_norm(sample.step, sample.statistics.norm()));
     QImage image(60, 16, QImage::Format_RGB32);
     image.fill(Qt::white);
     QPainter painter(&image);

@@ -267,6 +267,16 @@ class TimelineViewTest : public QObject {
     QVERIFY(eventually([&] { return at.view.scene().rows.pinned()->folded; }));
   }
 
+  void a_memory_track_that_was_folded_stays_so_in_a_low_view() {
+    Fixture at;
+    at.feed.add_steps(2);
+    QTest::mouseClick(&at.view, Qt::LeftButton, {}, {20, at.view.scene().rows_bottom() + 5});
+    QVERIFY(at.view.scene().rows.pinned()->folded);
+    at.view.resize(800, 140);
+    QVERIFY(eventually([&] { return at.view.scene().rows.pinned()->group->is_cramped; }));
+    QVERIFY(at.view.scene().rows.pinned()->folded);
+  }
+
   void the_jump_key_goes_between_forward_and_backward() {
     Fixture at;
     at.feed.add_steps(4);
