@@ -335,6 +335,7 @@ def test_compiled_sparse_and_object_collectives_work_and_tracing_records_none(tm
     recording = record(
         tmp_path,
         """
+        import time
         import torch.distributed as dist
         from torch.distributed import _functional_collectives as functional
         dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
@@ -351,6 +352,8 @@ def test_compiled_sparse_and_object_collectives_work_and_tracing_records_none(tm
         dist.all_gather_object(gathered := [None], "mine")
         print(json.dumps(results + gathered))
         dist.destroy_process_group()
+        # Compiled code keeps the group alive, and gloo's thread aborts if it frees a tensor as Python exits.
+        time.sleep(0.5)
         """,
     )
     assert recording.printed == [[3, 3, 3], "mine"]

@@ -163,7 +163,9 @@ def test_a_package_for_another_python(user, tmp_path):
     (native,) = copy.rglob("_native.*.so")
     native.rename(native.with_name("_native.cpython-399-x86_64-linux-gnu.so"))
     user.program = copy / "bin" / "stepscope"
-    assert f"is for another Python than {sys.executable}" in user.train().result.stderr
+    assert (
+        f"is for another Python than {os.path.dirname(sys.executable)}/python" in user.train().result.stderr
+    )
 
 
 def test_the_desktop_entry_opens_the_type_that_captures_have(prefix):
