@@ -13,13 +13,14 @@
 #include <array>
 #include <cstring>
 
-HWY_BEFORE_NAMESPACE();
-namespace stepscope::HWY_NAMESPACE {
-
 #if HWY_MAJOR > 1 || HWY_MINOR >= 1
+namespace stepscope::HWY_NAMESPACE {
 namespace newer = hwy::HWY_NAMESPACE;
+}  // namespace stepscope::HWY_NAMESPACE
 #else
-namespace newer {
+HWY_BEFORE_NAMESPACE();
+namespace stepscope::HWY_NAMESPACE::newer {
+
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <class D>
@@ -74,10 +75,8 @@ HWY_INLINE hn::Vec<D> ReorderDemote2To(D d, V first, V second) {
 }
 #endif
 
-}  // namespace newer
-#endif
-
-}  // namespace stepscope::HWY_NAMESPACE
+}  // namespace stepscope::HWY_NAMESPACE::newer
 HWY_AFTER_NAMESPACE();
+#endif
 
 #endif
