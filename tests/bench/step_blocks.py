@@ -72,7 +72,8 @@ def set_hooks(on):
 
 @contextlib.contextmanager
 def without_capture():
-    assert not any(sys.monitoring.get_tool(tool) == "stepscope" for tool in range(6))
+    if sys.version_info >= (3, 12):
+        assert not any(sys.monitoring.get_tool(tool) == "stepscope" for tool in range(6))
     assert cpu_allocator() == TORCHS_OWN_ALLOCATOR
     yield
 
