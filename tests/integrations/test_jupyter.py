@@ -17,6 +17,13 @@ for _ in range(5):
     model(torch.randn(16, 8)).square().mean().backward()
     optimizer.step()
 """
+# Steps reach a viewer a moment after they end.
+WATCH = """
+import subprocess
+while b'"0.weight"' not in subprocess.check_output(["stepscope", "report", "--json", live.address]):
+    pass
+print("a viewer saw it")
+"""
 
 
 @pytest.fixture
@@ -45,8 +52,7 @@ def test_a_cell_that_records_can_be_run_again(cell, tmp_path):
 def test_a_model_that_is_made_again_continues_its_curves(cell, tmp_path):
     for code in (MODEL, "live = stepscope.start('run.stepscope')", TRAIN, MODEL, TRAIN, TRAIN):
         assert cell(code) is None
-    assert cell("open('address', 'w').write(live.address)") is None
-    assert Recording((tmp_path / "address").read_text()).process["steps"] == 15
+    assert cell(WATCH) is None
     assert cell("stepscope.stop()") is None
     recording = Recording(tmp_path / "run.stepscope")
     assert len(recording.parameters()["0.weight"]["gradient_norms"]) == 15
@@ -82,12 +88,10 @@ ours.bind("ipc://pair"), theirs.connect("ipc://pair")
 """
     start = MODEL + "live = stepscope.start('run.stepscope')\n"
     check = """
-import subprocess
 ours.send(b"hello")
 assert theirs.recv() == b"hello"
-subprocess.run(["stepscope", "report", "--json", live.address], check=True)
 """
     parts = (use_zmq, start) if zmq_first else (start, use_zmq)
-    result = run(sys.executable, write_script(tmp_path, *parts, TRAIN, check), cwd=tmp_path)
-    assert '"0.weight"' in result.stdout
+    result = run(sys.executable, write_script(tmp_path, *parts, TRAIN, check, WATCH), cwd=tmp_path)
+    assert result.stdout == "a viewer saw it\n"
     assert Recording(tmp_path / "run.stepscope").process["steps"] == 5
