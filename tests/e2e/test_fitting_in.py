@@ -37,7 +37,8 @@ def test_inductor_compiles_and_recompiles_in_a_light_step(tmp_path):
         tmp_path,
         MODEL,
         """
-        import torch._inductor.config
+        import torch._functorch.config, torch._inductor.config
+        torch._functorch.config.enable_autograd_cache = False  # Or an earlier run's backward is loaded.
         torch._inductor.config.cpp.vec_isa_ok = False  # Spares half a minute of probing the compiler.
         called = torch.compile(model, dynamic=False)
         train(103)
